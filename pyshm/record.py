@@ -64,9 +64,7 @@ class Record:
         names = _placeholders(len(samples)) if channels is None else tuple(channels)
         if len(names) != len(samples):
             raise RecordError(f"{len(names)} channel names were given for {len(samples)} channels")
-        vars(self).update(
-            data=samples, fs=float(fs), channels=names, unit=unit, start=start, offset=offset
-        )
+        vars(self).update(data=samples, fs=float(fs), channels=names, unit=unit, start=start, offset=offset)
 
     @property
     def duration(self) -> float:

@@ -127,9 +127,7 @@ def _temperatures(
     return np.array(given, dtype=np.float64)
 
 
-def _modes_in_weather(
-    bridge: Bridge, temperature: float, gradient: float, rng: np.random.Generator
-) -> Modes:
+def _modes_in_weather(bridge: Bridge, temperature: float, gradient: float, rng: np.random.Generator) -> Modes:
     """Rubber bearings stiffen below freezing: fiftyfold at -15 degrees."""
     bearing = 1 + 49 * max(0.0, -temperature) / 15
     return bridge.modes(temperature, rng.normal(gradient, _GRADIENT_SCATTER), bearing)
@@ -139,9 +137,7 @@ def _crossing_samples(bridge: Bridge) -> int:
     return round(2 * bridge.length / _SPEEDS[0] * FS)
 
 
-def _truck(
-    bridge: Bridge, modes: Modes, speed: float, rng: np.random.Generator
-) -> NDArray[np.float64]:
+def _truck(bridge: Bridge, modes: Modes, speed: float, rng: np.random.Generator) -> NDArray[np.float64]:
     road = _rough_road(rng)
     mass, bounce = rng.uniform(10e3, 40e3), 2 * np.pi * rng.uniform(1.5, 3.5)
     damping = np.full(len(modes.frequencies), _DAMPING)
@@ -207,9 +203,7 @@ def _step_poles(angle: NDArray[np.float64], damping: NDArray[np.float64]) -> NDA
 
 def _decimate(fine: NDArray[np.float32], samples: int) -> NDArray[np.float32]:
     """The anti-alias filter as one matrix product, which is much faster than `resample_poly`."""
-    blocks = (_filter_blocks() @ fine.reshape(-1, _SUBSTEPS).T).reshape(
-        2 * _FILTER_REACH + 1, len(fine), -1
-    )
+    blocks = (_filter_blocks() @ fine.reshape(-1, _SUBSTEPS).T).reshape(2 * _FILTER_REACH + 1, len(fine), -1)
     coarse = np.zeros((len(fine), samples), dtype=np.float32)
     for lead, block in enumerate(blocks, -_FILTER_REACH):
         first = max(0, -lead)

@@ -91,9 +91,7 @@ class Bridge:
         self._deck = basis[2 * _node(ELEMENT * np.arange(columns + 1), _ROWS) + 1]
         self._sensors = basis[2 * _node(sensors, _ROWS // 2) + 1]
 
-    def modes(
-        self, temperature: float = 20.0, gradient: float = 0.0, bearing: float = 1.0
-    ) -> Modes:
+    def modes(self, temperature: float = 20.0, gradient: float = 0.0, bearing: float = 1.0) -> Modes:
         """The modes under 130 Hz, with the longitudinal ones, which barely move the sensors.
 
         `gradient` is the left half's temperature less the right half's. `bearing` multiplies the
@@ -124,9 +122,7 @@ def _health(damage: Iterable[Damage], columns: int) -> NDArray[np.float64]:
     health = np.ones((columns, _ROWS))
     for x, height, loss, top in damage:
         if not (0 <= x <= columns * ELEMENT and 1 <= height <= _ROWS and 0 <= loss < 1):
-            raise ValueError(
-                f"damage needs x on the bridge, a height of 1 to {_ROWS} and 0 <= loss < 1"
-            )
+            raise ValueError(f"damage needs x on the bridge, a height of 1 to {_ROWS} and 0 <= loss < 1")
         rows = slice(_ROWS - height, _ROWS) if top else slice(height)
         health[min(round(x / ELEMENT), columns - 1), rows] *= 1 - loss
     return health
@@ -171,9 +167,7 @@ def _bearings(spans: Sequence[float], pads: Sequence[int], columns: int) -> list
     return [sparse.diags_array(along, format="csr") for along in springs]
 
 
-def _ritz_basis(
-    parts: list[sparse.csr_array], mass: sparse.csr_array, count: int
-) -> NDArray[np.float64]:
+def _ritz_basis(parts: list[sparse.csr_array], mass: sparse.csr_array, count: int) -> NDArray[np.float64]:
     """Mass-orthonormal vectors that span the lowest modes in mild and in extreme weather."""
     modes = []
     for weather in _RITZ_WEATHER:

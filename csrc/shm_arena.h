@@ -1,0 +1,49 @@
+/* Carves a caller's workspace into aligned buffers. One layout function serves both to measure, on an arena
+   without memory, and to initialise, so that the two cannot disagree. */
+#ifndef SHM_ARENA_H
+#define SHM_ARENA_H
+
+#include "shm.h"
+
+#define SHM_ARENA_ALIGNMENT 32u
+#define SHM_ARENA_FULL (SIZE_MAX / 2)
+
+typedef struct {
+    unsigned char *base; /* NULL while measuring */
+    size_t used;         /* sticks at SHM_ARENA_FULL on overflow */
+} shm_arena;
+
+/* `work` has any alignment, or is NULL to measure. */
+static inline shm_arena shm_arena_on(void *work)
+{
+    shm_arena arena = {NULL, 0};
+    if (work)
+        arena.base = (unsigned char *)work + (0 - (uintptr_t)work) % SHM_ARENA_ALIGNMENT;
+    return arena;
+}
+
+static inline void *shm_arena_take(shm_arena *arena, size_t count, size_t item_bytes)
+{
+    const size_t start = arena->used;
+    if (start >= SHM_ARENA_FULL || (item_bytes && count > (SHM_ARENA_FULL - start) / item_bytes)) {
+        arena->used = SHM_ARENA_FULL;
+        return NULL;
+    }
+    arena->used += (count * item_bytes + SHM_ARENA_ALIGNMENT - 1) & ~(size_t)(SHM_ARENA_ALIGNMENT - 1);
+    return arena->base ? arena->base + start : NULL;
+}
+
+/* Structs shrink with 32-bit pointers, so each takes a fixed `reserve` that is checked when compiling. */
+#define SHM_ARENA_STRUCT(arena, type, reserve)                                                               \
+    ((type *)shm_arena_take(arena, sizeof(char[sizeof(type) <= (reserve) ? (reserve) : -1]), 1))
+
+/* The workspace that a measured layout needs at any alignment. */
+static inline shm_status shm_arena_size(const shm_arena *measured, size_t *bytes)
+{
+    if (!bytes || measured->used >= SHM_ARENA_FULL)
+        return SHM_BAD_ARGUMENT;
+    *bytes = measured->used + SHM_ARENA_ALIGNMENT;
+    return SHM_OK;
+}
+
+#endif

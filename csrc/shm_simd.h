@@ -1,0 +1,60 @@
+/* Which instruction sets this build holds, and the choice among them at run time.
+   Kernels are written once against shm_simd_ops.h and instantiated by shm_simd_each.h. */
+#ifndef SHM_SIMD_H
+#define SHM_SIMD_H
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __FAST_MATH__
+#error "Build without -ffast-math: it removes the checks that refuse NaN and infinity."
+#endif
+
+/* 0 forces the scalar path, and 16 stops at SSE2 or NEON. */
+#ifndef SHM_MAX_VECTOR_BYTES
+#define SHM_MAX_VECTOR_BYTES 32
+#endif
+
+#if defined __GNUC__ && SHM_MAX_VECTOR_BYTES >= 16 && (defined __SSE2__ || defined __ARM_NEON)
+#define SHM_BASE_VECTOR_BYTES 16
+#ifdef __SSE2__
+#include <immintrin.h>
+#else
+#include <arm_neon.h>
+#endif
+#else
+#define SHM_BASE_VECTOR_BYTES 0
+#endif
+
+/* GCC for Windows does not align the stack for 32-byte vectors. */
+#if SHM_BASE_VECTOR_BYTES && SHM_MAX_VECTOR_BYTES >= 32 && defined __x86_64__ && !defined _WIN32
+#define SHM_HAS_AVX2 1
+#define SHM_USE_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+#define SHM_DISPATCH(kernel) (SHM_USE_AVX2 ? kernel##_avx2 : kernel##_base)
+#else
+#define SHM_HAS_AVX2 0
+#define SHM_USE_AVX2 0
+#define SHM_DISPATCH(kernel) kernel##_base
+#endif
+
+/* Buffers are padded for the widest path, so that workspace sizes are the same on every target. */
+#define SHM_MAX_LANES 8
+
+#ifdef __GNUC__
+#define SHM_INLINE static inline __attribute__((always_inline, unused))
+#define SHM_UNROLL _Pragma("GCC unroll 16")
+#else
+#define SHM_INLINE static inline
+#define SHM_UNROLL
+#endif
+
+#define SHM_PI 3.14159265358979323846
+
+#define SHM_PASTE_(name, type, path) name##_##type##_##path
+#define SHM_PASTE(name, type, path) SHM_PASTE_(name, type, path)
+
+/* Inside a kernel file, the name of this instance: K(sum) is sum_f32_avx2, sum_f64_base and so on. */
+#define K(name) SHM_PASTE(name, SHM_TYPE, SHM_PATH)
+
+#endif

@@ -1,0 +1,36 @@
+"""Tells whether a bridge has changed, from accelerometers on a passing vehicle or on the bridge."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that a logger never loads the training libraries.
+_HOMES = {
+    "Baseline": "monitoring.baseline",
+    "DriveBy": "driveby.estimator",
+    "MFCC": "driveby.transformers",
+    "ModelError": "errors",
+    "Monitor": "monitoring.monitor",
+    "Record": "record",
+    "RecordError": "errors",
+    "compare": "driveby.comparison",
+    "export": "model.storage",
+    "instantaneous": "signal.analytic",
+    "load": "model.storage",
+    "mfcc": "signal.cepstrum",
+    "read": "readers",
+    "vmd": "signal.decomposition",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pyshm' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"pyshm.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

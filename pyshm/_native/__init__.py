@@ -1,0 +1,1 @@
+"""Thin Cython bindings to the C core. Callers validate; these only convert."""

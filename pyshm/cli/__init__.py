@@ -1,0 +1,54 @@
+"""The `pyshm` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from pyshm import __version__
+from pyshm.archive import describe
+from pyshm.cli.common import Exit, complain
+
+COMMANDS = {
+    "demo": "simulate, train, export and predict, ending on reports",
+    "train": "learn classes of bridge state from vehicle passes",
+    "predict": "classify passes with a model",
+    "compare": "tell from vehicle passes whether the bridge has changed",
+    "baseline": "learn a healthy bridge from fixed sensors",
+    "monitor": "assess new records from fixed sensors",
+    "inspect": "show what a record or a model holds",
+    "cut": "cut a long drive into one record for each crossing",
+    "log": "run the onboard logger",
+    "export": "write a model as a self-contained C folder",
+}
+INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(Exit.USAGE, f"{self.prog}: {message}; see '{self.prog} --help'\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    parser = _Parser(prog="pyshm", description="Tells whether a bridge has changed.")
+    parser.add_argument("--version", action="version", version=f"pyshm {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        if name == words[0]:  # importing the others would slow every start
+            command = import_module(f"pyshm.cli.{name}")
+            command.configure(subparser)
+            subparser.set_defaults(run=command.run)
+    args = parser.parse_args(words)
+    try:
+        return int(args.run(args))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit flush fails again
+    except (ValueError, OSError, ImportError) as error:
+        complain(describe(error))
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return Exit.ERROR

@@ -1,0 +1,60 @@
+"""Options, exit statuses and printing that the subcommands share."""
+
+import argparse
+import math
+import sys
+from enum import IntEnum
+from typing import Any
+
+
+class Exit(IntEnum):
+    FINE = 0
+    ERROR = 1  # also a batch in which some file was refused
+    USAGE = 2
+    CHANGED = 3
+    INCONCLUSIVE = 4
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--fs", type=float, metavar="HZ", help="sampling rate, for files that state none")
+    parser.add_argument("--channels", type=_channels, metavar="A,B", help="channels, by name or index from 0")
+    parser.add_argument("--unit", help="unit of the samples, such as g or m/s^2, for files that state none")
+
+
+def reading_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments for `pyshm.read`."""
+    return {"fs": args.fs, "channels": args.channels, "unit": args.unit}
+
+
+def add_batch_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--jobs", type=int, metavar="N", help="worker processes (default: all cores)")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON Lines, for scripts")
+
+
+def complain(message: str) -> None:
+    print(f"pyshm: {message}", file=sys.stderr)
+
+
+def print_json(fields: dict[str, Any]) -> None:
+    """One line of strict JSON: arrays become lists, NaN becomes null, and paths and times become text."""
+    import json
+
+    print(json.dumps(_plain(fields), default=str))
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _channels(text: str) -> list[str | int]:
+    return [int(name) if name.isdecimal() else name for name in map(str.strip, text.split(","))]

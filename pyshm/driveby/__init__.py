@@ -1,0 +1,1 @@
+"""Detection from a vehicle that crosses the bridge."""

@@ -1,0 +1,1 @@
+"""Model files: writing them from fitted estimators, and running them in the C core."""

@@ -1,0 +1,1 @@
+"""Detection from sensors fixed to the bridge."""

@@ -1,0 +1,1 @@
+"""Signal functions: each validates its input and calls the C core."""

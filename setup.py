@@ -1,0 +1,47 @@
+"""Builds the C core as a static library, and one extension module for each Cython file."""
+
+import os
+import sys
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, find_packages, setup
+
+FLAGS = ["/O2"] if sys.platform == "win32" else ["-O3", "-fno-math-errno", "-fvisibility=hidden"]
+if sys.platform == "linux" and os.uname().machine == "armv7l":
+    FLAGS += ["-march=armv7-a", "-mfpu=neon-vfpv4"]
+
+
+def paths(folder: str, pattern: str) -> list[str]:
+    return sorted(path.as_posix() for path in Path(folder).glob(pattern))
+
+
+sources, headers = paths("csrc", "*.c"), paths("csrc", "*.h")
+extensions = [
+    Extension(
+        f"pyshm._native.{Path(source).stem}",
+        [source],
+        include_dirs=["csrc"],
+        depends=sources + headers,
+        extra_compile_args=FLAGS,
+    )
+    for source in paths("pyshm/_native", "*.pyx")
+]
+
+setup(
+    # The core's sources ship inside the package, for `pyshm export` to copy.
+    packages=[*find_packages(include=["pyshm*"]), "pyshm.csrc"],
+    package_dir={"pyshm.csrc": "csrc"},
+    package_data={"": ["*.pyi", "*.jinja", "py.typed"], "pyshm.csrc": ["*.c", "*.h"]},
+    libraries=[("shm", {"sources": sources, "cflags": FLAGS, "obj_deps": {"": headers}})],
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "cdivision": True,
+        },
+    ),
+)

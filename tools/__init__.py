@@ -1,0 +1,1 @@
+"""Benchmarks, evaluations and reproductions. Run each as `python -m tools.NAME`."""
