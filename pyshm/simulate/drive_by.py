@@ -1,0 +1,133 @@
+"""Axle accelerations of a vehicle that crosses a continuous beam."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshm._native.half_car import MAX_MODES, MODE_GROUP, drive
+from pyshm.simulate.beam import modes
+from pyshm.simulate.sites import Site
+
+_RUN_UP = 0.4  # bridge lengths, in which the vehicle and the ambient vibration settle
+_MAX_APPROACH = 0.3
+_SURFACE_POINTS = 1 << 15  # over three bridge lengths, with the bridge in the middle
+_DECK_SEED = 1
+_AMBIENT_POSITION = 3 / 11  # of the length: at a node of none of the low modes
+
+
+class Passes(NamedTuple):
+    records: list[NDArray[np.float32]]  # each (2, samples): front and rear axle, in m/s^2
+    speeds: NDArray[np.float64]
+    temperatures: NDArray[np.float64]
+
+
+def passes(
+    site: Site,
+    count: int,
+    seed: int,
+    *,
+    added_mass: float = 0.0,
+    loss: float = 0.0,
+    speed_shift: float = 0.0,
+    temperature: tuple[float, float] = (20.0, 20.0),
+    wander: float = 0.3,
+    approach: float = 0.0,
+) -> Passes:
+    """Simulate `count` passes, each cut to the time when both axles are on the bridge.
+
+    added_mass: kg hung at every midspan.
+    loss: the share of stiffness lost over the middle tenth of the first span.
+    speed_shift: -0.1 drives 10% slower than the site's mean speed.
+    temperature: each pass draws its own from this range, in degrees C.
+    wander: the share of the surface that differs from pass to pass, as the wheels take another line.
+    approach: bridge lengths of road to keep before and after, at most 0.3.
+    """
+    if not (0 <= loss < 1 and 0 <= wander <= 1 and 0 <= approach <= _MAX_APPROACH and added_mass >= 0):
+        raise ValueError(
+            f"need added_mass >= 0, 0 <= loss < 1, 0 <= wander <= 1 and 0 <= approach <= {_MAX_APPROACH}"
+        )
+    if not 0 < site.vehicle.wheelbase < sum(site.spans) / 2:
+        raise ValueError("the wheelbase must be under half the length of the bridge")
+    rng = np.random.default_rng(seed)
+    speeds = site.speed * (1 + speed_shift) + site.speed_sd * rng.standard_normal(count)
+    if not (speeds > 0).all():
+        raise ValueError(
+            "a pass drew a speed of zero or less: raise speed_shift or lower the site's speed_sd"
+        )
+    temperatures = rng.uniform(*temperature, count)
+    frequencies, shapes = modes(site, added_mass, loss)
+    if frequencies.size > MAX_MODES:
+        raise ValueError(f"the beam has over {MAX_MODES} modes below 0.4 fs: lower the site's fs")
+    shapes = np.pad(shapes, [(0, 0), (0, -frequencies.size % MODE_GROUP)]).astype(np.float32, order="C")
+    deck = np.sqrt(1 - wander**2) * _surface(site, np.random.default_rng(_DECK_SEED))
+
+    records = []
+    for speed, degrees in zip(speeds, temperatures, strict=True):
+        surface = deck + wander * _surface(site, rng)
+        warmed = frequencies * np.sqrt(1 - site.softening * (degrees - 20))
+        records.append(_cross(site, speed, approach, surface, warmed, shapes, rng))
+    return Passes(records, speeds, temperatures)
+
+
+def _surface(site: Site, rng: np.random.Generator) -> NDArray:
+    """Heights with the ISO 8608 spectrum, less what the tyre smooths out and the longest waves."""
+    extent = 3 * sum(site.spans)
+    cycles = np.arange(_SURFACE_POINTS // 2 + 1)
+    per_metre = np.maximum(cycles, 1) / extent
+    amplitude = np.sqrt(2 * site.roughness / extent) * 0.1 / per_metre * (cycles > 6)
+    amplitude *= np.exp(-((per_metre * site.vehicle.contact_length) ** 2))
+    phase = (2 * np.pi * rng.random(cycles.size)).astype(np.float32)
+    return np.fft.irfft(amplitude * (np.cos(phase) + 1j * np.sin(phase))) * _SURFACE_POINTS / 2
+
+
+def _cross(
+    site: Site,
+    speed: float,
+    approach: float,
+    surface: NDArray,
+    frequencies: NDArray,
+    shapes: NDArray,
+    rng: np.random.Generator,
+) -> NDArray[np.float32]:
+    length, vehicle = sum(site.spans), site.vehicle
+    dt = 1 / (site.fs * site.substeps)
+    stride, start = speed * dt, -_RUN_UP * length
+    first = int(np.ceil((vehicle.wheelbase - approach * length - start) / stride))
+    steps = int(((1 + approach) * length - start) / stride) + 1
+
+    # The motor adds white noise and three harmonics of a shaft that turns 12 times in a wheelbase.
+    motor, ambient = _white_noise(rng, steps)
+    turn = np.arange(steps, dtype=np.float32) * np.float32(2 * np.pi * 12 * stride / vehicle.wheelbase)
+    for order in (1, 2, 3):
+        motor += np.sin(order * turn + rng.uniform(0, 2 * np.pi)) / order
+    motor *= vehicle.motor_force
+    ambient *= site.ambient_force
+
+    axles = np.empty((2, steps), np.float32)
+    loaded = shapes[int(_AMBIENT_POSITION * len(shapes))]
+    drive(
+        vehicle,
+        length,
+        start,
+        stride,
+        dt,
+        surface,
+        frequencies,
+        site.damping,
+        shapes,
+        loaded,
+        ambient,
+        motor,
+        axles,
+    )
+    record = axles[:, first :: site.substeps]
+    if not np.isfinite(record).all():
+        raise ValueError("the time step is too long for this vehicle's tyres: raise the site's substeps")
+    return record + np.float32(site.noise) * _white_noise(rng, record.shape[1])
+
+
+def _white_noise(rng: np.random.Generator, count: int) -> NDArray[np.float32]:
+    """Two rows of unit variance. A sum of four uniform draws is near enough Gaussian, and cheaper."""
+    draws = rng.bit_generator.random_raw(2 * count).view(np.int16).reshape(4, 2, count)
+    return draws.sum(axis=0, dtype=np.float32) * np.float32(np.sqrt(3) / 2**16)
