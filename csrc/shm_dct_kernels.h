@@ -1,0 +1,60 @@
+#include "shm_complex_kernels.h"
+
+static void K(prepare)(const shm_dct *dct) { K(fill_roots)(&dct->shift); }
+
+/* The even samples go up from the start, and the odd ones down from the end. */
+static void K(fold)(const real *x, size_t n, real scale, real *folded)
+{
+    size_t j = 0;
+    for (; 2 * (j + LANES) <= n; j += LANES) {
+        const vec a = v_load(x + 2 * j) * scale, b = v_load(x + 2 * j + LANES) * scale;
+        v_store(folded + j, v_even(a, b));
+        v_store(folded + n - j - LANES, v_reverse(v_odd(a, b)));
+    }
+    for (size_t i = 2 * j; i < n; i++)
+        folded[i % 2 ? n - 1 - i / 2 : i / 2] = x[i] * scale;
+}
+
+static void K(unfold)(const real *folded, size_t n, real scale, real *x)
+{
+    size_t j = 0;
+    for (; 2 * (j + LANES) <= n; j += LANES) {
+        const vec even = v_load(folded + j) * scale, odd = v_reverse(v_load(folded + n - j - LANES)) * scale;
+        v_store(x + 2 * j, v_zip_low(even, odd));
+        v_store(x + 2 * j + LANES, v_zip_high(even, odd));
+    }
+    for (size_t i = 2 * j; i < n; i++)
+        x[i] = folded[i % 2 ? n - 1 - i / 2 : i / 2] * scale;
+}
+
+static void K(forward)(const shm_dct *dct, const void *samples, double scale, void *spectrum)
+{
+    const size_t n = dct->dft.length;
+    const shm_roots shift = dct->shift;
+    real *re = dct->dft.re, *im = dct->dft.im;
+    K(fold)(samples, n, (real)scale, re);
+    memset(im, 0, n * sizeof *im);
+    shm_dft_forward(&dct->dft);
+    for (size_t k = 0; k < n; k += LANES)
+        v_store((real *)spectrum + k, c_mul(c_load(re + k, im + k), K(roots_from)(&shift, k)).re);
+}
+
+/* A folded signal's conjugate spectrum is (X[k] + i X[n - k]) times the shift. The second signal rides along
+   as the imaginary part. */
+static void K(inverse_pair)(const shm_dct *dct, const void *const spectra[2], double scale,
+                            void *const samples[2])
+{
+    const size_t n = dct->dft.length;
+    const shm_roots shift = dct->shift;
+    const real *a = spectra[0], *b = spectra[1], share = 1 / (real)n;
+    real *re = dct->dft.re, *im = dct->dft.im;
+    for (size_t k = 0; k < n; k += LANES) {
+        const vec a_mirrored = v_reverse(v_load(a + n - k - (LANES - 1)));
+        const vec b_mirrored = v_reverse(v_load(b + n - k - (LANES - 1)));
+        const cvec both = c_make((v_load(a + k) - b_mirrored) * share, (v_load(b + k) + a_mirrored) * share);
+        c_store(re + k, im + k, c_mul(both, K(roots_from)(&shift, k)));
+    }
+    shm_dft_forward(&dct->dft);
+    K(unfold)(im, n, (real)(1 / scale), samples[1]);
+    K(unfold)(re, n, (real)(1 / scale), samples[0]);
+}

@@ -1,0 +1,138 @@
+#include "shm_dft.h"
+
+/* A prime radix costs its own size for each point, so beyond this total a convolution is cheaper. */
+#define RADIX_BUDGET 80
+
+#ifdef __GNUC__
+#define UNROLL_SMALL_RADIX _Pragma("GCC unroll 3")
+#else
+#define UNROLL_SMALL_RADIX
+#endif
+
+#define SHM_KERNELS "shm_dft_kernels.h"
+#define SHM_REAL_BYTES 4
+#include "shm_simd_each.h"
+#define SHM_KERNELS "shm_dft_kernels.h"
+#define SHM_REAL_BYTES 8
+#include "shm_simd_each.h"
+
+static int has_small_factors(size_t length)
+{
+    size_t cost = 0;
+    for (size_t factor = 2; factor <= RADIX_BUDGET && length > 1; factor++)
+        for (; length % factor == 0; length /= factor)
+            cost += factor > 7 ? factor : 0;
+    return length == 1 && cost <= RADIX_BUDGET;
+}
+
+/* The first multiple of 32, from `least` on, with no prime factor above 5. */
+static size_t convolution_length(size_t least)
+{
+    size_t best = SIZE_MAX;
+    for (size_t fives = 32; fives < best; fives *= 5)
+        for (size_t threes = fives; threes < best; threes *= 3) {
+            size_t length = threes;
+            while (length < least)
+                length *= 2;
+            best = length < best ? length : best;
+        }
+    return best;
+}
+
+/* Prefers sides that fill whole vectors, and a square, whose columns are the shortest. */
+static size_t choose_rows(size_t area)
+{
+    size_t best = 1, least_cost = SIZE_MAX;
+    for (size_t rows = 1; rows * rows <= area; rows++) {
+        if (area % rows)
+            continue;
+        const size_t columns = area / rows;
+        const size_t cost =
+            shm_whole_vectors(rows) * columns + shm_whole_vectors(columns) * rows + 8 * (rows + columns);
+        if (cost < least_cost) {
+            least_cost = cost;
+            best = rows;
+        }
+    }
+    return best;
+}
+
+static void layout_column(shm_dft_column *column, shm_arena *arena, shm_precision precision, size_t length)
+{
+    column->length = length;
+    column->roots = shm_arena_take(arena, 2 * length, precision);
+    column->positions = shm_arena_take(arena, shm_whole_vectors(length), sizeof *column->positions);
+    unsigned char *radix = column->radices;
+    for (; length % 4 == 0; length /= 4)
+        *radix++ = 4;
+    for (unsigned char prime = 2; length > 1; prime++)
+        for (; length % prime == 0; length /= prime)
+            *radix++ = prime;
+    *radix = 0;
+}
+
+static void *take_with_margins(shm_arena *arena, size_t count, shm_precision precision)
+{
+    unsigned char *start = shm_arena_take(arena, count + 2 * SHM_MAX_LANES, precision);
+    return start ? start + SHM_MAX_LANES * (size_t)precision : NULL;
+}
+
+void shm_dft_layout(shm_dft *dft, shm_arena *arena, shm_precision precision, size_t length)
+{
+    const size_t area = has_small_factors(length) ? length : convolution_length(2 * length - 1);
+    const size_t rows = choose_rows(area), columns = area / rows;
+    const size_t padded_rows = shm_whole_vectors(rows),
+                 padded_area = padded_rows * shm_whole_vectors(columns);
+    const size_t pair_bytes = 2 * (size_t)precision, vector_bytes = SHM_MAX_LANES * pair_bytes;
+
+    dft->precision = precision;
+    dft->length = length;
+    dft->area = area;
+    dft->re = take_with_margins(arena, area, precision);
+    dft->im = take_with_margins(arena, area, precision);
+    layout_column(&dft->first, arena, precision, rows);
+    layout_column(&dft->second, arena, precision, columns);
+    shm_roots_layout(&dft->roots, arena, precision, area, padded_area);
+    dft->strip = shm_arena_take(arena, rows, vector_bytes);
+    dft->transposed = shm_arena_take(arena, padded_area, pair_bytes);
+    dft->butterfly = shm_arena_take(arena, RADIX_BUDGET, vector_bytes);
+    dft->group_twiddles = shm_arena_take(arena, padded_area / SHM_MAX_LANES, pair_bytes);
+    dft->lane_twiddles = shm_arena_take(arena, padded_rows, vector_bytes);
+    if (area > length) {
+        shm_roots_layout(&dft->chirp_roots, arena, precision, 2 * length, 2 * length);
+        dft->chirp_re = shm_arena_take(arena, shm_whole_vectors(length), precision);
+        dft->chirp_im = shm_arena_take(arena, shm_whole_vectors(length), precision);
+        dft->response_re = take_with_margins(arena, area, precision);
+        dft->response_im = take_with_margins(arena, area, precision);
+    }
+}
+
+/* Each pass sorts the frequencies by one more digit. Positions past the length only fill up a vector. */
+static void fill_positions(const shm_dft_column *column)
+{
+    memset(column->positions, 0, shm_whole_vectors(column->length) * sizeof *column->positions);
+    size_t known = 1, span = column->length;
+    for (const unsigned char *radix = column->radices; *radix; known *= *radix++) {
+        span /= *radix;
+        for (size_t k = known; k < known * *radix; k++)
+            column->positions[k] = column->positions[k - known] + (uint32_t)span;
+    }
+}
+
+void shm_dft_prepare(const shm_dft *dft)
+{
+    fill_positions(&dft->first);
+    fill_positions(&dft->second);
+    SHM_DISPATCH_REAL(dft->precision, prepare)(dft);
+}
+
+void shm_dft_forward(const shm_dft *dft)
+{
+    SHM_DISPATCH_REAL(dft->precision, transform)(dft, dft->re, dft->im);
+}
+
+/* Exchanging the real and imaginary parts, before and after, inverts a transform. */
+void shm_dft_inverse(const shm_dft *dft)
+{
+    SHM_DISPATCH_REAL(dft->precision, transform)(dft, dft->im, dft->re);
+}

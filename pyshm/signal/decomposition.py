@@ -1,0 +1,93 @@
+"""Variational mode decomposition."""
+
+import operator
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pyshm._native import vmd as native
+from pyshm.arrays import Signal, check_rate
+from pyshm.errors import RecordError
+from pyshm.signal.analytic import as_transformable
+
+
+@dataclass(frozen=True, eq=False)
+class Decomposition:
+    """Narrow-band modes, which add up to the signal with the residual."""
+
+    modes: NDArray[Any]
+    """(modes, ..., samples), in the order of `frequencies`."""
+    frequencies: NDArray[np.float64]
+    """Each mode's centre in Hz, ascending."""
+    residual: NDArray[Any]
+    iterations: int
+    converged: bool
+    """False if `max_iter` ended the run."""
+
+
+def vmd(
+    x: Signal,
+    fs: float,
+    modes: int = 6,
+    alpha: float = 1000.0,
+    tau: float = 0.0,
+    init: str | ArrayLike = "peaks",
+    tol: float = 1e-5,
+    max_iter: int = 500,
+    abs_tol: float | None = None,
+) -> Decomposition:
+    """Split a signal into narrow-band modes (Dragomiretskiy and Zosso, 2014).
+
+    Args:
+        x: (samples,) or (channels, samples). Channels share their centre frequencies. float32 stays float32.
+        fs: The sampling rate in Hz.
+        modes: How many modes to find.
+        alpha: More makes narrower modes. A filter's gain halves at `fs / sqrt(alpha)` Hz from its centre.
+        tau: Above 0, pushes the modes to add up to the signal, noise included.
+        init: Where the centres start: "peaks" of the spectrum, "uniform", or a value in Hz for each mode.
+        tol: Stop when the modes' relative squared changes sum to less. 0 runs all of `max_iter`.
+        max_iter: The most iterations to run.
+        abs_tol: Also wait until the squared changes themselves sum to less, in the unit of `x` squared.
+    """
+    fs = check_rate(fs)
+    signal = as_transformable(x, fs)
+    modes = _count("modes", modes, native.MAX_MODES)
+    max_iter = _count("max_iter", max_iter, sys.maxsize)
+    if modes > signal.shape[-1]:
+        raise RecordError(f"{signal.shape[-1]} samples cannot hold {modes} modes; ask for fewer")
+    if not native.MIN_ALPHA <= alpha <= native.MAX_ALPHA:
+        raise ValueError(f"alpha must be from {native.MIN_ALPHA:g} to {native.MAX_ALPHA:g}, not {alpha!r}")
+    if not 0 <= tau < native.TAU_LIMIT:
+        raise ValueError(f"tau must be at least 0, and below {native.TAU_LIMIT:g} to be stable, not {tau!r}")
+    if not tol >= 0:
+        raise ValueError(f"tol must be 0 or more, not {tol!r}")
+    if abs_tol is not None and not abs_tol > 0:
+        raise ValueError(f"abs_tol must be above 0, or None, not {abs_tol!r}")
+    start = _starting_centres(init, modes, fs)
+    return Decomposition(*native.decompose(signal, fs, modes, alpha, tau, start, tol, abs_tol or 0, max_iter))
+
+
+def _count(name: str, value: int, most: int) -> int:
+    if not hasattr(value, "__index__") or not 1 <= value <= most:
+        raise ValueError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
+    return operator.index(value)
+
+
+def _starting_centres(init: str | ArrayLike, modes: int, fs: float) -> NDArray[np.float64] | None:
+    if isinstance(init, str):
+        if init not in ("peaks", "uniform"):
+            raise ValueError(f'init must be "peaks", "uniform" or a frequency for each mode, not {init!r}')
+        return None if init == "peaks" else np.arange(modes, dtype=np.float64) * (fs / 2 / modes)
+    centres = np.array(init, np.float64)
+    if centres.ndim != 1:
+        raise ValueError(f'init must be "peaks", "uniform" or a list of frequencies in Hz, not {init!r}')
+    if len(centres) != modes:
+        raise ValueError(
+            f"init holds {len(centres)} frequencies for {modes} modes; pass modes={len(centres)}"
+        )
+    if not all(0 <= centre <= fs / 2 for centre in centres.tolist()):
+        raise ValueError(f"init must lie from 0 to fs / 2 = {fs / 2:g} Hz, not at {centres.tolist()}")
+    return centres
