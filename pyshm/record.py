@@ -106,7 +106,7 @@ class Record:
     @staticmethod
     def from_sep005(series: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> Record:
         """A record from SEP 005 time series, with units and time treated as `read` treats them."""
-        from pyshm.readers.sep005 import from_sep005  # noqa: PLC0415 - the readers import Record
+        from pyshm.readers.sep005 import from_sep005
 
         return from_sep005(series)
 

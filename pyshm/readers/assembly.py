@@ -1,0 +1,158 @@
+"""From a file's columns to timed channels in their final units."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshm.errors import RecordError
+from pyshm.readers.channels import Selection, choose_channels
+from pyshm.readers.clock import NOMINAL_TOLERANCE, find_roles, read_clock, unwrap
+from pyshm.readers.source import Column, Source
+from pyshm.readers.stretches import Samples, roundest
+from pyshm.readers.units import conversion
+from pyshm.record import Record, joint_unit
+
+_MAX_RATE_ERROR = 5e-4
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user said about the file; see `pyshm.read`."""
+
+    fs: float | None = None
+    channels: Selection = None
+    unit: str | None = None
+    time_unit: str | float | None = None
+
+
+def assemble(source: Source, options: Options) -> Samples:
+    roles = find_roles(source.columns, by_shape=not source.only_channels)
+    channels = choose_channels(roles.others, options.channels, source.only_channels)
+    data, unit = _stack(channels, options.unit)
+    count = data.shape[1]
+    clocks = [column for column in roles.clocks if len(column.values) == count]
+    clock = read_clock(clocks, options.fs or channels[0].fs, options.time_unit)
+    counts = _unwrapped(roles.counter) if roles.counter and len(roles.counter.values) == count else None
+    if clock:
+        times, fs = clock.seconds, None
+    else:
+        fs = _stated_rate(channels[0], options.fs)
+        times = (np.arange(count) if counts is None else counts - np.nanmin(counts)) / fs
+    names = _names(channels)
+    samples = Samples(data, times, names, unit, fs, options.fs)
+    kept = _drop_lost_rows(samples, names)
+    if counts is not None and len(samples.times):
+        _note_skips(samples, counts[kept])
+    _date(samples, source, clock.origin if clock else None)
+    return samples
+
+
+def adapt(record: Record, options: Options) -> Record:
+    """A saved record with the user's options applied. Nothing about it needs working out."""
+    columns = [
+        Column(values, name if record.named else "", unit, record.fs)
+        for values, name, unit in zip(record.data, record.channels, record.units, strict=True)
+    ]
+    _stated_rate(columns[0], options.fs)
+    if options.channels is None and options.unit is None:
+        return record
+    if options.channels is not None:
+        columns = choose_channels(columns, options.channels, only_channels=True)
+    data, unit = _stack(columns, options.unit)
+    return replace(record, data=data, channels=_names(columns), unit=unit)
+
+
+def _names(channels: list[Column]) -> tuple[str, ...]:
+    return tuple(column.name or f"ch{index}" for index, column in enumerate(channels))
+
+
+def _stack(channels: list[Column], given: str | None) -> tuple[NDArray[Any], str | None]:
+    if len({(len(column.values), column.fs) for column in channels}) > 1:
+        found = ", ".join(
+            f"{column.name} ({len(column.values)} at {column.fs or '?'} Hz)" for column in channels
+        )
+        raise RecordError(
+            f"the channels differ in length or rate: {found}; choose some with channels (--channels)"
+        )
+    dtype = np.result_type(np.float32, *{column.values.dtype for column in channels})
+    data = np.empty((len(channels), len(channels[0].values)), dtype)
+    factors, units = zip(*(conversion(column.unit, given) for column in channels), strict=True)
+    for column, factor, row in zip(channels, factors, data, strict=True):
+        np.multiply(column.values, factor, out=row, dtype=dtype)
+    return data, joint_unit(units)
+
+
+def _stated_rate(column: Column, given: float | None) -> float:
+    """The rate of a file that has no clock."""
+    if not column.fs:
+        if not given:
+            raise RecordError("the file states no sampling rate and has no time column; give fs (--fs)")
+        return given
+    if given and abs(given / column.fs - 1) <= column.fs_rounding + 1e-9:
+        return given
+    if given and abs(given / column.fs - 1) > NOMINAL_TOLERANCE:
+        raise RecordError(
+            f"the file states a sampling rate of {column.fs:.6g} Hz, not {given:g} Hz; leave fs out"
+        )
+    fs = roundest(column.fs, column.fs_rounding) if column.fs_rounding else column.fs
+    if column.fs_rounding > _MAX_RATE_ERROR and fs != float(f"{fs:.3g}"):
+        raise RecordError(
+            f"the file states its time step so roughly that the rate is anywhere from "
+            f"{column.fs * (1 - column.fs_rounding):.5g} to {column.fs * (1 + column.fs_rounding):.5g} Hz; "
+            "give the exact rate as fs (--fs)"
+        )
+    return fs
+
+
+def _unwrapped(counter: Column) -> NDArray[np.float64]:
+    values = counter.values.astype(float, copy=False)
+    return unwrap(values, np.nanmax(values) - np.nanmin(values) + 1)
+
+
+def _drop_lost_rows(samples: Samples, names: tuple[str, ...]) -> NDArray[np.intp] | slice:
+    """Remove rows that lack a time or a value, and note each as a gap. Gives the rows that remain."""
+    with np.errstate(all="ignore"):
+        if np.isfinite(samples.data.sum() + samples.times.sum()):
+            return slice(None)
+    finite, timed = np.isfinite(samples.data), np.isfinite(samples.times)
+    for name, channel in zip(names, finite, strict=True):
+        if not channel.any():
+            raise RecordError(
+                f"channel {name!r} has no finite values; choose the others with channels (--channels)"
+            )
+    whole = finite.all(axis=0) & timed
+    kept = np.flatnonzero(whole)
+    # A line with neither time nor values is a remark, and the clock shows whether anything was lost there.
+    lost = ~whole & (timed | finite.any(axis=0))
+    # The last row may have been cut off as it was written, and a foot of text or blanks may follow it.
+    lost[np.flatnonzero(finite.any(axis=0) & timed).max(initial=0) :] = False
+    rows = np.flatnonzero(lost)
+    places, firsts = np.unique(np.searchsorted(kept, rows), return_index=True)
+    for place, row in zip(places.tolist(), rows[firsts].tolist(), strict=True):
+        what = f"channel {names[finite[:, row].argmin()]!r}" if timed[row] else "the time"
+        samples.known_breaks[place] = f"in data row {row + 1}, {what} is blank, unreadable or not finite"
+    if len(kept) < 2:
+        raise RecordError("the file holds no two rows with a finite number in every channel")
+    samples.data, samples.times = samples.data[:, kept], samples.times[kept]
+    return kept
+
+
+def _note_skips(samples: Samples, counts: NDArray[np.float64]) -> None:
+    for index in np.flatnonzero(np.abs(np.diff(counts) - 1) > 0).tolist():
+        skip = f"the sample counter goes from {counts[index]:.0f} to {counts[index + 1]:.0f}"
+        samples.known_breaks.setdefault(index + 1, skip)
+
+
+def _date(samples: Samples, source: Source, origin: datetime | None) -> None:
+    if origin:
+        samples.resumptions = [(0.0, origin)]
+    elif source.start:
+        samples.resumptions = [(float(samples.times[0]), source.start)]
+    else:
+        samples.resumptions = source.resumptions
+        for reading, moment in source.resumptions[1:]:
+            if 0 < (index := int(np.searchsorted(samples.times, reading))) < len(samples.times):
+                samples.known_breaks[index] = f"the recording was paused until {moment:%Y-%m-%d %H:%M:%S} UTC"

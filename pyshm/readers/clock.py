@@ -1,0 +1,228 @@
+"""Finds a file's clock and sample counter among its columns, and turns the clock into seconds."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshm.errors import RecordError
+from pyshm.readers import headers
+from pyshm.readers.dates import DAY, SPREADSHEET_EPOCH, epoch_tick, from_epoch
+from pyshm.readers.source import Column
+from pyshm.readers.units import seconds_in
+
+Floats = NDArray[np.float64]
+
+NOMINAL_TOLERANCE = 0.05  # how far a clock may run from the rate that it was set to
+
+_TICKS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_PLAUSIBLE_RATES = (0.99, 45_000)
+_MATLAB_DAYS = 693_960  # MATLAB's day number at the spreadsheet epoch
+_SAMPLE = 1000
+
+
+@dataclass(frozen=True)
+class Clock:
+    seconds: Floats
+    origin: datetime | None  # the moment at which it read zero
+
+
+@dataclass(frozen=True)
+class Roles:
+    clocks: list[Column]  # the best first
+    counter: Column | None
+    others: list[Column]
+
+
+def find_roles(columns: list[Column], by_shape: bool = True) -> Roles:
+    """Sort columns by their names, and with `by_shape` also by whether they rise steadily."""
+    named = [c for c in columns if c.stamped or headers.is_time(c.name, c.unit)]
+    named = [c for c in named if c.stamped or not headers.is_acceleration(c.name) or _rises(c)]
+    rest = [column for column in columns if column not in named]
+    if not by_shape:
+        return Roles([column for column in named if _rises(column)], None, rest)
+    ramps = [column for column in rest if _is_ramp(column)]
+    if len(ramps) == len(rest) and not named:
+        ramps = []
+    counters = [c for c in rest if len(columns) > 1 and headers.is_counter(c.name) and _counts(c)]
+    if len(counters) == len(rest):
+        counters = []
+    counters += [column for column in ramps if _counts(column) and column not in counters]
+    clocks = [column for column in named if _rises(column) and not headers.is_interval(column.name)]
+    for column in ramps:
+        if not clocks and headers.is_frequency(column.name, column.unit):
+            raise RecordError(
+                f"the file holds a spectrum, not a time record: {column.name!r} is a frequency axis; "
+                "export the samples over time"
+            )
+    if not clocks:
+        _refuse_disorder(named)
+        clocks = [column for column in ramps if not column.unit and column not in counters]
+    others = [c for c in rest if c not in ramps + counters and not headers.is_interval(c.name)]
+    dates = [column for column in named if column.origin and column not in clocks]
+    return Roles(sorted(clocks, key=_unevenness) + dates, next(iter(counters), None), others)
+
+
+def read_clock(columns: list[Column], fs: float | None, time_unit: str | float | None) -> Clock | None:
+    """The first of `columns` in seconds, dated by another if it has no date. None if it is no clock."""
+    if not columns or not _rises(columns[0]):
+        return None
+    best = columns[0]
+    tick = _tick(best, fs, time_unit)
+    for other in columns[1:]:
+        if tick is None and _rises(other) and _known_tick(other):
+            best, tick = other, _known_tick(other)
+    if tick is None:
+        if fs and _counts(best):
+            return Clock(best.values / fs, None)
+        raise _unit_error(best, fs)
+    seconds, origin = _seconds(best, tick)
+    for other in columns:
+        if origin is None and other is not best and (other.origin or _known_tick(other)):
+            origin = _date_from(other, best, _first(seconds))
+    return Clock(seconds, origin)
+
+
+def unwrap(values: Floats, period: float) -> Floats:
+    """Undo the wrapping of a count that starts again at `period`."""
+    wraps = np.flatnonzero(values[1:] < values[:-1])
+    wraps = wraps[values[wraps] - values[wraps + 1] > 0.9 * period]
+    if not len(wraps):
+        return values
+    return values + period * np.repeat(
+        np.arange(len(wraps) + 1), np.diff(wraps + 1, prepend=0, append=len(values))
+    )
+
+
+def _seconds(column: Column, tick: float) -> tuple[Floats, datetime | None]:
+    values = column.values.astype(float, copy=False)
+    first = _first(values)
+    if column.stamped:
+        if column.origin is None:
+            return unwrap(unwrap(values, DAY), 3600), None
+        return values - first, column.origin + timedelta(seconds=first)
+    if epoch_tick(first) == tick:
+        return (values - first) * tick, from_epoch(first * tick)
+    if tick == DAY:
+        days = first - _MATLAB_DAYS * (first > _MATLAB_DAYS)
+        return (values - first) * tick, SPREADSHEET_EPOCH + timedelta(days=days)
+    if tick == 1:
+        return values, None
+    return unwrap(values, 2**32) * tick, None  # a microcontroller's micros() wraps every 72 minutes
+
+
+def _date_from(dated: Column, best: Column, first: float) -> datetime | None:
+    reading = _first(dated.values)
+    if dated.origin and best.stamped and not reading:  # a column of dates beside one of times of day
+        return dated.origin
+    if dated.origin and _rises(dated):
+        return dated.origin + timedelta(seconds=reading - first)
+    tick = epoch_tick(reading)
+    return from_epoch(reading * tick - first) if tick and tick == _known_tick(dated) else None
+
+
+def _known_tick(column: Column) -> float | None:
+    """Seconds in a unit of the column, where its header or its size leaves no doubt."""
+    if tick := seconds_in(column.unit):
+        return tick
+    first, step = _first(column.values), _mean_step(column)
+    tick = epoch_tick(first)
+    if tick and step * tick <= 2:
+        return tick
+    return DAY if 20_000 < first < 800_000 and 0 < step < 1 / DAY else None
+
+
+def _tick(column: Column, fs: float | None, time_unit: str | float | None) -> float | None:
+    known = _known_tick(column)
+    if time_unit is not None and not column.stamped:
+        given = seconds_in(time_unit) if isinstance(time_unit, str) else time_unit
+        if not given or not given > 0:
+            raise RecordError(f"time_unit must be s, ms, us, ns or the seconds in a tick, not {time_unit!r}")
+        if known and given != known:
+            raise RecordError(
+                f"the time column counts in units of {known:g} s, not {time_unit}; leave time_unit out"
+            )
+        return given
+    if known:
+        return known
+    step = _mean_step(column)
+    if fs and (fits := [tick for tick in _TICKS.values() if 0.5 < fs * step * tick < 2]):
+        return None if _counts(column) else fits[0]
+    if step < 0.25 and np.any(column.values[:_SAMPLE] % 1 > 0):
+        return 1.0
+    fits = [tick for tick in _TICKS.values() if _PLAUSIBLE_RATES[0] < 1 / (step * tick) < _PLAUSIBLE_RATES[1]]
+    # Steps of 10 or 20 are milliseconds: what logs whole microseconds cannot sample at 50 kHz.
+    return fits[0] if len(fits) == 1 else None
+
+
+def _unit_error(column: Column, fs: float | None) -> RecordError:
+    step = _mean_step(column)
+    readings = ", ".join(f"{1 / (step * tick):.6g} Hz in {unit}" for unit, tick in _TICKS.items())
+    name = f"the time column {column.name!r}" if column.name else "the time column"
+    return RecordError(
+        f"{name} states no unit: its step of {step:.6g} means {readings}; "
+        + (f"none is fs={fs:g}; give" if fs else "give the nominal rate as fs (--fs), or")
+        + " time_unit (--time-unit)"
+    )
+
+
+def _refuse_disorder(named: list[Column]) -> None:
+    for column in named:
+        if not headers.is_interval(column.name) and len(np.unique(_spread(column))) > 12:
+            raise RecordError(
+                f"the times in {column.name or 'the time column'!r} do not rise; sort the rows by time"
+            )
+
+
+def _first(values: NDArray[np.floating]) -> float:
+    return float(values[0] if np.isfinite(values[0]) else values[np.isfinite(values).argmax()])
+
+
+def _finite(values: NDArray[np.floating]) -> Floats:
+    return values[np.isfinite(values)].astype(float)
+
+
+def _head_steps(column: Column) -> Floats:
+    return np.diff(_finite(column.values[:_SAMPLE]))
+
+
+def _spread(column: Column) -> Floats:
+    """Values from all along the column."""
+    return _finite(column.values[:: len(column.values) // _SAMPLE + 1])
+
+
+def _mean_step(column: Column) -> float:
+    """Roughly, and whatever the gaps and repeats."""
+    steps = _head_steps(column)
+    if len(steps) and np.median(steps) > 0:
+        return float(np.median(steps))
+    return float(np.ptp(_spread(column))) / len(column.values)
+
+
+def _rises(column: Column) -> bool:
+    steps = np.diff(_spread(column))
+    return bool(np.sum(steps > 0) >= max(4 * np.sum(steps < 0), min(2, len(column.values) - 1), 1))
+
+
+def _is_ramp(column: Column) -> bool:
+    """Whether a column that is not named as a clock rises like one."""
+    if headers.is_acceleration(column.name) or len(column.values) < 3:
+        return False
+    for steps in (_head_steps(column), np.diff(_spread(column))):
+        if np.sum(steps < 0) > len(steps) / 100:
+            return False
+    return bool(np.sum(steps > 0) > len(steps) / 4) or (
+        _rises(column) and bool(epoch_tick(_first(column.values)))
+    )
+
+
+def _counts(column: Column) -> bool:
+    steps = _head_steps(column)
+    return bool(len(steps) and np.mean(steps == 1) > 0.5 and not np.any(steps % 1))
+
+
+def _unevenness(column: Column) -> float:
+    """A sensor's own clock is finer and steadier than that of the computer which logs it."""
+    steps = _head_steps(column)
+    return round(float(steps.std() / abs(steps.mean())), 3) if len(steps) and steps.mean() else np.inf

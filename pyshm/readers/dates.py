@@ -1,0 +1,142 @@
+"""Dates and times of day, written as text."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshm.errors import RecordError
+
+UNDATED = datetime(1904, 1, 1)  # the day given to a time that has no date
+SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+DAY = 86400.0
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    r"(?:[a-z]{3,9},? )?(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
+    rf"|\d\d?[-/. ]+{_MONTH}[-/ ,]+\d{{2,4}}|{_MONTH} +\d\d?,? +\d{{4}})"
+)
+_TIME = r"\d\d?:\d\d?(?::\d\d?)?(?:[.,:]\d+)? ?(?:[ap]m)? ?(?:[a-z]{1,5})? ?(?:[-+]\d\d?:?(?:\d\d)?)?"
+_STAMP = re.compile(rf"{_DATE}(?:[T_ ,]+{_TIME})?|{_TIME}|\d{{8}}T\d{{6}}(?:\.\d+)?Z?", re.IGNORECASE)
+_DAY_AND_MONTH = re.compile(r"(?<![\d:.,/-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?![\d:])")
+_MINUTES_AND_SECONDS = re.compile(r"\d\d?:\d\d[.,]\d+")
+_MAX_DECIMALS = 9
+
+
+class AmbiguousDateError(RecordError):
+    """Day and month could be either way round."""
+
+
+def is_stamp(text: str) -> bool:
+    return bool(_STAMP.fullmatch(text.strip(" '\"")))
+
+
+def from_epoch(seconds: float) -> datetime:
+    return datetime.fromtimestamp(0, timezone.utc) + timedelta(seconds=seconds)
+
+
+def posix(moment: datetime) -> float:
+    """Seconds since 1970. A time without a zone counts as UTC, so that the machine's own zone never matters."""
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+
+
+def epoch_tick(value: float) -> float | None:
+    """Seconds in a tick, if `value` is a time between 2001 and 2100 counted in s, ms, µs or ns since 1970."""
+    return next((tick for tick in (1.0, 1e-3, 1e-6, 1e-9) if 1e9 <= value * tick < 4.1e9), None)
+
+
+def parse_date(text: str, day_first: bool = True) -> datetime | None:
+    text = text.strip(" '\"")
+    if not _STAMP.fullmatch(text):
+        return None
+    if _MINUTES_AND_SECONDS.fullmatch(text):
+        text = f"00:{text}"
+    if numeric := _DAY_AND_MONTH.search(text):
+        day, month = (numeric[1], numeric[3]) if day_first else (numeric[3], numeric[1])
+        if int(month) > 12:
+            return None
+        text = f"{numeric[4].rjust(3, '0').rjust(4, '2')}-{month:0>2}-{day:0>2}{text[numeric.end() :]}"
+    text = re.sub(r"(:\d\d?:\d\d?)[:,](?=\d)", r"\1.", text.replace("_", " "))
+    # dateutil would read "UTC+2" the POSIX way, as two hours behind.
+    text = re.sub(r" ?(?:UTC|GMT)(?=[-+])", "", text)
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    from dateutil.parser import parse
+
+    with suppress(ValueError, OverflowError):
+        return parse(text, default=UNDATED, tzinfos=lambda _name, offset: offset)
+    return None
+
+
+def parse_dates(texts: Sequence[str]) -> list[datetime | None]:
+    """A column of dates, all with day and month in the one order that fits them; None where there is none."""
+    day_first = [parse_date(text) for text in texts]
+    if not any((numeric := _DAY_AND_MONTH.search(text)) and numeric[2] != "." for text in texts):
+        return day_first
+    month_first = [parse_date(text, day_first=False) for text in texts]
+    if day_first.count(None) != month_first.count(None):
+        return min(day_first, month_first, key=lambda dates: dates.count(None))
+    for text, one, other in zip(texts, day_first, month_first, strict=True):
+        if one != other:
+            raise AmbiguousDateError(
+                f"the date {text!r} may have the day or the month first; write it as YYYY-MM-DD"
+            )
+    return day_first
+
+
+def parse_stamps(stamps: NDArray[np.bytes_]) -> tuple[NDArray[np.float64], datetime | None]:
+    """A logger's column of stamps as seconds after an origin, which is None if the date is not certain.
+
+    Only the first stamp of each minute is parsed as a date. The others differ from it in their seconds.
+    """
+    seconds, new_minute = _split_seconds(stamps)
+    firsts = np.flatnonzero(new_minute)
+    texts = [stamp.decode(errors="replace") for stamp in stamps[firsts]]
+    try:
+        dates, certain = parse_dates(texts), True
+    except AmbiguousDateError:
+        # The order that moves on by a day at midnight, not by a month, still gives the right steps.
+        readings = [[parse_date(text, day_first) for text in texts] for day_first in (True, False)]
+        dates, certain = min(readings, key=lambda read: np.ptp([posix(d) for d in read if d])), False
+    first = next(filter(None, dates), UNDATED)
+    origin = first.replace(hour=0, minute=0, second=0, microsecond=0)
+    minutes = np.array([posix(d.replace(microsecond=0)) - posix(origin) if d else np.nan for d in dates])
+    minutes -= np.floor(seconds[firsts])
+    seconds += np.repeat(minutes, np.diff(firsts, append=len(stamps)))
+    return seconds, origin if certain and origin.date() != UNDATED.date() else None
+
+
+def _split_seconds(stamps: NDArray[np.bytes_]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Each stamp's seconds, and whether the text before them differs from that of the stamp above."""
+    letters = stamps.view(np.uint8).reshape(len(stamps), -1)
+    seconds, new_minute = np.zeros(len(stamps)), np.ones(len(stamps), bool)
+    row, span = 0, 4096
+    while row < len(stamps):
+        layout = re.match(rb"([^:]*:(?:\d\d?:|(?=\d\d[.,])))\d\d", stamps[row])
+        if not layout:
+            row += 1
+            continue
+        at, block = layout.end(1), letters[row : row + span]
+        minute = block[:, :at].view(f"S{at}")[:, 0]
+        digits = np.ascontiguousarray(block[:, at : at + 3 + _MAX_DECIMALS].T) - np.uint8(ord("0"))
+        same = (minute == minute[0]) & (digits[0] < 10) & (digits[1] < 10)
+        count = len(block) if same.all() else int(same.argmin())
+        seconds[row : row + count] = _decimal_seconds(digits[:, :count])
+        new_minute[row + 1 : row + count] = False
+        row, span = row + count, min(2 * count + 16, 1 << 16)
+    return seconds, new_minute
+
+
+def _decimal_seconds(digits: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """`digits` has a row for each character of "ss.fff", less "0"; whatever follows the decimals is ignored."""
+    seconds = digits[0] * 10.0 + digits[1]
+    going = np.isin(digits[2:3], [(ord(mark) - ord("0")) % 256 for mark in ".,:"]).any(axis=0)
+    for place, digit in enumerate(digits[3:], 1):
+        going &= digit < 10
+        if not going.any():
+            break
+        seconds += digit * going * 10.0**-place
+    return seconds

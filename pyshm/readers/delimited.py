@@ -1,0 +1,212 @@
+"""Delimited text, a block at a time. A library parses each regular block; an irregular one goes cell by cell."""
+
+import io
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from itertools import chain
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshm.errors import RecordError
+from pyshm.readers import limits
+from pyshm.readers.arrays import columns_of
+from pyshm.readers.grid import Grid
+from pyshm.readers.layout import (
+    HEAD_ROWS,
+    SAMPLE_ROWS,
+    VALUES,
+    WHITESPACE,
+    Kind,
+    is_blank_or_comment,
+    is_summary,
+    kind_of,
+    split_line,
+)
+from pyshm.readers.source import Source
+
+Arrays = list[NDArray[Any]]
+
+SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
+
+_BLOCK_BYTES = 1 << 22
+_PANDAS_BYTES = 10_000_000  # from here on, pandas' speed repays the time that importing it takes
+_MAX_THREADS = 4
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
+
+
+def read_delimited(stream: IO[bytes], size: int) -> Source:
+    limits.check_bytes(size)
+    blocks = _blocks(stream)
+    opening = next(blocks, b"")
+    raw_head = [
+        line[0] for line, _ in zip(_LINE.finditer(opening), range(HEAD_ROWS), strict=False) if line[0]
+    ]
+    head = [decode(line).rstrip("\r\n") for line in raw_head]
+    if _has_channels_in_rows(head):
+        rows = decode(b"".join(chain([opening], blocks))).replace(",", " ").splitlines()
+        return Source(columns_of(np.loadtxt(rows, ndmin=2)))
+    separator = _find_separator(head)
+    grid = Grid([split_line(line, separator) for line in head], separator)
+    opening = opening[sum(map(len, raw_head[: grid.layout.first])) :].removeprefix("\ufeff".encode())
+    large = size >= _PANDAS_BYTES and find_spec("pandas") is not None
+    parser = _BlockParser(grid, separator, _parse_with_pandas if large else _parse_with_numpy)
+    columns: list[Arrays] = [[] for _ in grid.used]
+    count = 0
+    for arrays in (_in_threads if large else map)(parser, chain([opening], blocks)):
+        count += len(arrays) * len(arrays[0])
+        limits.check_values(count)
+        for pieces, array in zip(columns, arrays, strict=True):
+            pieces.append(array)
+    return grid.source(np.concatenate(columns.pop(0)) for _ in grid.used)
+
+
+def decode(text: bytes) -> str:
+    if b"\0" in text[:100]:
+        raise RecordError("the file is neither UTF-8 text nor a known format; save it as CSV in UTF-8")
+    return text.decode("utf-8-sig", errors="replace")
+
+
+def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    """Runs of whole lines, without any summary at the foot."""
+    block = stream.read(_BLOCK_BYTES)
+    while following := stream.read(1024):
+        end = re.search(rb"\r\n|\n|\r(?=.)", following, re.DOTALL)
+        if end and len(following) == 1024:
+            yield block + following[: end.end()]
+            block = following[end.end() :] + stream.read(_BLOCK_BYTES)
+        else:
+            block += following + stream.read(0 if end else len(block))
+            limits.check_bytes(len(block), limits.MAX_LINE_BYTES, "a line")
+    # A power cut can leave zeros at the end of a file.
+    block = block.rstrip(b"\0 \t\r\n") if block.endswith(b"\0") else block
+    lines = block[-2000:].splitlines(keepends=True)
+    foot = 0
+    for line in reversed(lines[1:]):
+        row = re.split("[,;|\t]", line.decode(errors="replace"))
+        if not (is_blank_or_comment(row) or is_summary(row)):
+            break
+        foot += len(line)
+    yield block[: len(block) - foot]
+
+
+def _has_channels_in_rows(head: Sequence[str]) -> bool:
+    """Whether the file is a (channels, samples) array, as numpy.savetxt writes one."""
+    rows = [line for line in head if not line.startswith("#")]
+    if not rows or len(rows) >= HEAD_ROWS // 2:
+        return False
+    cells = re.split(r"\s*,\s*|\s+", rows[0].strip(), maxsplit=HEAD_ROWS)[:-1]
+    return len(cells) > max(32, len(rows)) and all(re.fullmatch(r"[-+.\deE]+", cell) for cell in cells)
+
+
+def _find_separator(head: Sequence[str]) -> str:
+    """The separator that leaves the fewest cells unreadable."""
+    sample = [line for line in head[-3 * SAMPLE_ROWS :] if re.search(r"\d", line)][-SAMPLE_ROWS:]
+
+    def readable(separator: str) -> float:
+        kinds = [
+            kind_of(cell) for line in sample for cell in split_line(line, separator)[: limits.MAX_COLUMNS]
+        ]
+        values = sum(kind in VALUES for kind in kinds)
+        return values / max(1, values + kinds.count(Kind.TEXT))
+
+    present = [mark for mark in SEPARATORS if 2 * sum(mark in line.strip() for line in sample) > len(sample)]
+    # Tabs, semicolons and bars are never part of a value, as commas and spaces can be.
+    separator = present[0] if present else ";"
+    if present[:2] == [",", WHITESPACE]:
+        spaced = all(
+            re.fullmatch(r"(?:\s*[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?(?:\s+|$))+", line) for line in sample
+        )
+        separator = WHITESPACE if spaced else max(present, key=readable)
+    if separator == WHITESPACE and readable(";") == 1:
+        return ";"
+    if separator == "," and all(
+        re.fullmatch(r"[-+]?\d+(?:,[-+]?\d+(?:[eE][-+]?\d+)?)*,?", s.strip()) for s in sample
+    ):
+        return ";" if _commas_are_decimal(head, sample) else ","
+    return separator
+
+
+def _commas_are_decimal(head: Sequence[str], sample: Sequence[str]) -> bool:
+    """For rows such as "9,81": one number with a decimal comma, or two whole numbers?"""
+    width = max(line.strip().rstrip(",").count(",") + 1 for line in sample)
+    header = next((line for line in reversed(head) if re.search("[^\\W\\deE]", line)), "")
+    if header.count(",") + 1 >= width:
+        return False
+    rows = [line.strip() for line in head if re.fullmatch(r"[-+\d,eE]+", line.strip())]
+    split_decimals = any(re.search(r"(?:^|,)-0,|,0\d", row) for row in rows)
+    if width > 2 and split_decimals:
+        raise RecordError("commas separate both columns and decimals; save with semicolons or decimal points")
+    if width > 2 or any(",-" in row for row in rows):
+        return False
+    if split_decimals or header:
+        return True
+    if len({row.split(",")[0] for row in rows}) > 40 or len(rows) < 40:
+        return False
+    raise RecordError(f"{rows[0]!r} may be one number or two; add a header row that names each column")
+
+
+class _BlockParser:
+    def __init__(self, grid: Grid, separator: str, parse: Callable[[bytes, Grid, str], Arrays]) -> None:
+        self.grid, self.separator, self.parse = grid, separator, parse
+        numbers = [index for index, dtype in grid.dtypes.items() if dtype == "f8"]
+        self.grouped = grid.thousands == "." and any("." in row[i] for row in grid.body for i in numbers)
+
+    def __call__(self, block: bytes) -> Arrays:
+        if not self.grouped:
+            points = self.grid.thousands == "." and self.separator != ","
+            try:
+                return self.parse(block.replace(b",", b".") if points else block, self.grid, self.separator)
+            except ValueError:
+                pass
+        lines = (line.decode(errors="replace") for line in block.splitlines())
+        return self.grid.convert(split_line(line, self.separator) for line in lines)
+
+
+def _parse_with_numpy(block: bytes, grid: Grid, separator: str) -> Arrays:
+    fields = [(str(index), grid.dtypes.get(index, "S1")) for index in range(len(grid.layout.kinds))]
+    delimiter = None if separator == WHITESPACE else separator
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # about a block without rows
+        table = np.loadtxt(
+            block.splitlines(), fields, delimiter=delimiter, quotechar='"', comments=None, ndmin=1
+        )
+    return [table[str(index)] for index in grid.used]
+
+
+def _parse_with_pandas(block: bytes, grid: Grid, separator: str) -> Arrays:
+    import pandas as pd
+
+    width = len(grid.layout.kinds)
+    table = pd.read_csv(
+        io.BytesIO(block),
+        sep=r"\s+" if separator == WHITESPACE else separator,
+        header=None,
+        dtype={index: grid.dtypes.get(index, "S1") for index in range(width)},
+        encoding_errors="replace",
+    )
+    if table.shape[1] != width:
+        raise ValueError("the first row has cells missing or to spare")
+    arrays = [table[index].to_numpy(dtype) for index, dtype in grid.dtypes.items()]
+    # pandas pads a short row at its end, wherever the lost cell was.
+    padded = arrays[-1] == b"" if arrays[-1].dtype.kind == "S" else np.isnan(arrays[-1])
+    if padded.any() and (padded.sum() < 100 or block.count(separator.encode()) != len(table) * (width - 1)):
+        raise ValueError("a row may be short")
+    return arrays
+
+
+def _in_threads(parse: Callable[[bytes], Arrays], blocks: Iterator[bytes]) -> Iterator[Arrays]:
+    """`map`, reading only a few blocks ahead."""
+    threads = min(_MAX_THREADS, os.cpu_count() or 1)
+    with ThreadPoolExecutor(threads) as pool:
+        pending = []
+        for block in blocks:
+            pending.append(pool.submit(parse, block))
+            if len(pending) > threads:
+                yield pending.pop(0).result()
+        yield from (future.result() for future in pending)

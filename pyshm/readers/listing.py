@@ -1,0 +1,243 @@
+"""Which records make up a data set: a folder of classes, a flat folder, or a table that lists files."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshm.errors import RecordError
+from pyshm.files import FilePath, write_atomically
+from pyshm.readers.bundles import TEXT_SUFFIXES, is_phone_folder
+from pyshm.readers.cells import is_missing, safe_cell
+from pyshm.readers.conditions import read_speed, read_temperature, read_times, time_columns
+from pyshm.readers.formats import RECORD_SUFFIXES
+from pyshm.readers.headers import compact, is_counter
+from pyshm.readers.layout import Kind, Row
+from pyshm.readers.reading import naming
+from pyshm.readers.sheets import Sheet, is_workbook, read_sheet
+
+_FILE = r"(?:record(?:ing)?|data)?(?:file(?:name|path)?|path)s?|datei(?:name)?"
+_LABEL = ("labels?", "class", "state|condition|damage|category")
+_RATE = r"(?:fs|rate|sampl(?:e|ing)(?:rate|freq(?:uency)?))(?:hz)?"
+_NEVER_CONDITIONS = (
+    r"bridge(?:id|name)?|direction|lane|vehicle|(?:pass|run|crossing|trip)(?:id|no|number)?|notes?"
+)
+_NOT_RECORDS = re.compile(r"[._~].*|(?:readme|licen[sc]e|notes)\.txt", re.IGNORECASE)
+_PEEK_BYTES = 4096
+_PEEK_WORKBOOK_BYTES = 200_000
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A value for each record in each field. A field is None where nothing gives it."""
+
+    paths: tuple[Path, ...]
+    labels: tuple[str, ...] | None = None  # "" where a row has none
+    times: tuple[datetime | None, ...] | None = None
+    days: tuple[str | None, ...] | None = None
+    rates: tuple[float | None, ...] | None = None
+    conditions: dict[str, NDArray[np.float64]] = field(
+        default_factory=dict
+    )  # speed in m/s, temperature in °C
+    text: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+
+def read_listing(data: FilePath) -> Listing:
+    """The records in a folder, in a table that lists them, or the one record that `data` is."""
+    path = Path(data)
+    path.stat()  # raises if there is no such path
+    if path.is_dir():
+        return Listing((path,)) if is_phone_folder(path) else _read_folder(path)
+    if not is_listing(path, _PEEK_BYTES * 16, np.inf):
+        return Listing((path,))
+    with naming(path):
+        return _read_table(path)
+
+
+def write_listing(path: FilePath, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Write rows with a "file" key, relative to the listing's folder, and any others, as CSV."""
+    rows = list(rows)
+    names = list(dict.fromkeys(["file", *(name for row in rows for name in row)]))
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(safe_cell, names))
+    writer.writerows([safe_cell(row.get(name)) for name in names] for row in rows)
+    write_atomically(path, text.getvalue().encode())
+
+
+def is_listing(
+    path: Path, text_bytes: int = _PEEK_BYTES, workbook_bytes: float = _PEEK_WORKBOOK_BYTES
+) -> bool:
+    """Whether a file is a table of other files. The limits keep a look at every file of a folder quick."""
+    if is_workbook(path) and path.stat().st_size < workbook_bytes:
+        try:
+            return _file_column(read_sheet(path, _is_header)) is not None
+        except RecordError:
+            return False
+    if path.suffix.lower() not in TEXT_SUFFIXES or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        lines = file.read(text_bytes).decode("utf-8-sig", errors="replace").splitlines()
+    lines = [line for line in lines if line.strip(' ,;\t"')]
+    named = sum(bool(_RECORD_NAME.search(line)) for line in lines)
+    headed = [i for i, line in enumerate(lines[:20]) if _is_header(re.split("[,;\t|]", line))]
+    # A logger's own header may name its file, but is followed by rows without a word.
+    worded = bool(headed) and all(
+        re.search("[^\\W\\deE]|/", line) for line in lines[headed[0] :][:-1] or lines
+    )
+    return 2 * named > len(lines) or (worded and (bool(named) or not re.search(r"\d:\d\d", lines[-1])))
+
+
+_RECORD_NAME = re.compile(rf"\w[)\]]?(?:{'|'.join(map(re.escape, RECORD_SUFFIXES))})\b", re.IGNORECASE)
+
+
+def _read_folder(folder: Path) -> Listing:
+    records = _records_in(folder)
+    tables = [path for path in records if is_listing(path)]
+    if len(tables) > 1:
+        raise RecordError(f"{folder} holds several listings; name one of {', '.join(t.name for t in tables)}")
+    classes = {
+        path.name: found
+        for path in _children(folder)
+        if path not in records and (found := _records_under(path))
+    }
+    labels = {path: name for name, paths in classes.items() for path in paths}
+    if tables:
+        listing = read_listing(tables[0])
+        if listing.labels is None and all(path in labels for path in listing.paths):
+            return replace(listing, labels=tuple(labels[path] for path in listing.paths))
+        return listing
+    if records and classes:
+        raise RecordError(
+            f"{folder} holds both records ({records[0].name}) and folders of records ({next(iter(classes))}); "
+            "move each record into its class's folder, or list the records in a CSV file"
+        )
+    if not records and not classes:
+        raise RecordError(f"{folder} holds no records ({', '.join(sorted(RECORD_SUFFIXES))})")
+    return Listing(tuple(records)) if records else Listing(tuple(labels), tuple(labels.values()))
+
+
+def _children(folder: Path) -> list[Path]:
+    """In the order of their names, with "2" before "10"."""
+    paths = [path for path in folder.iterdir() if not _NOT_RECORDS.fullmatch(path.name)]
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), path.name.casefold()))
+
+
+def _records_in(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in _children(folder)
+        if (is_phone_folder(path) if path.is_dir() else path.suffix.lower() in RECORD_SUFFIXES)
+    ]
+
+
+def _records_under(folder: Path) -> list[Path]:
+    """The records of one class, which may be sorted further into folders."""
+    if not folder.is_dir():
+        return []
+    records = _records_in(folder)
+    if tables := [path for path in records if is_listing(path)]:
+        return [path for table in tables for path in read_listing(table).paths]
+    deeper = [
+        path for path in _children(folder) if path.is_dir() and not path.is_symlink() and path not in records
+    ]
+    return records + [path for below in deeper for path in _records_under(below)]
+
+
+def _is_header(row: Row) -> bool:
+    cells = [text for cell in row if (text := str(cell).strip())]
+    return any(re.fullmatch(_FILE, compact(cell)) for cell in cells) and not any(
+        map(_RECORD_NAME.search, cells)
+    )
+
+
+def _file_column(sheet: Sheet) -> int | None:
+    if (column := sheet.find(_FILE)) is not None:
+        return column
+    return next((i for i, cell in enumerate(sheet.rows[0]) if _RECORD_NAME.search(str(cell))), None)
+
+
+def _read_table(path: Path) -> Listing:
+    sheet = read_sheet(path, _is_header)
+    files = _file_column(sheet)
+    if files is None or not any(sheet.names) or any(map(_RECORD_NAME.search, sheet.names)):
+        raise RecordError("a listing needs a header row with a 'file' column, such as: file,label,time,speed")
+    label, rate, day = sheet.find(*_LABEL), sheet.find(_RATE), sheet.find("day")
+    times = read_times(sheet)
+    taken = {files, label, rate, day, *time_columns(sheet)}
+    conditions, text = {}, {}
+    for name, found in (("temperature", read_temperature(sheet)), ("speed", read_speed(sheet))):
+        if found:
+            taken.add(found[0])
+            conditions[name] = found[1]
+    for column, header in enumerate(sheet.names):
+        name = header.casefold()
+        if column in taken or not name:
+            continue
+        if (
+            sheet.kind(column) is Kind.NUMBER
+            and not is_counter(name)
+            and not re.fullmatch(_NEVER_CONDITIONS, compact(name))
+        ):
+            conditions[name] = sheet.numbers(column)
+        else:
+            text[name] = tuple(sheet.text(column))
+    return Listing(
+        _paths(sheet, files, path.parent),
+        _labels(sheet, label),
+        times,
+        _days(sheet, day, times),
+        _rates(sheet, rate),
+        {name: values for name, values in conditions.items() if not np.isnan(values).all()},
+        text,
+    )
+
+
+def _paths(sheet: Sheet, column: int, folder: Path) -> tuple[Path, ...]:
+    paths: dict[Path, int] = {}
+    for row, name in enumerate(sheet.text(column)):
+        if not name:
+            raise sheet.error(row, column, "names no file; fill it in or delete the row")
+        path = folder / name.replace("\\", "/")
+        if paths.setdefault(path, row) != row:
+            raise sheet.error(
+                row, column, f"is also in row {sheet.lines[paths[path]]}; list each record once"
+            )
+    return tuple(paths)
+
+
+def _labels(sheet: Sheet, column: int | None) -> tuple[str, ...] | None:
+    """Labels that differ only in case or spacing are one class, under its first spelling."""
+    if column is None or not any(labels := sheet.text(column)):
+        return None
+    spellings: dict[str, str] = {}
+    return tuple(spellings.setdefault(" ".join(label.casefold().split()), label) for label in labels)
+
+
+def _days(
+    sheet: Sheet, column: int | None, times: tuple[datetime | None, ...] | None
+) -> tuple[str | None, ...] | None:
+    if column is not None and sheet.kind(column) is not Kind.BLANK:
+        if sheet.kind(column) is not Kind.STAMP:
+            return tuple(None if is_missing(day) else day.casefold() for day in sheet.text(column))
+        times = tuple(sheet.times(column))
+    return tuple(time.date().isoformat() if time else None for time in times) if times else None
+
+
+def _rates(sheet: Sheet, column: int | None) -> tuple[float | None, ...] | None:
+    if column is None:
+        return None
+    rates = sheet.numbers(column) * (1000 if compact(sheet.unit(column) or "") == "khz" else 1)
+    if np.any(rates <= 0):
+        raise sheet.error(int(np.argmax(rates <= 0)), column, "is not a sampling rate; it must be above 0 Hz")
+    return tuple(None if np.isnan(rate) else float(rate) for rate in rates)

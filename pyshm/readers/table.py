@@ -1,0 +1,90 @@
+"""Tables of natural frequencies that the user already has: a row for each record, a column for each mode."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshm.errors import RecordError
+from pyshm.files import FilePath
+from pyshm.readers.bundles import TEXT_SUFFIXES
+from pyshm.readers.conditions import read_temperature, read_times, time_columns
+from pyshm.readers.headers import compact, is_counter, is_other_sensor
+from pyshm.readers.layout import Kind
+from pyshm.readers.limits import MAX_SHEET_BYTES
+from pyshm.readers.listing import is_listing
+from pyshm.readers.reading import naming
+from pyshm.readers.sheets import Sheet, is_workbook, read_sheet
+
+_MODE = re.compile(r"f[nr]?(?:\d+[a-z]*)?|.*(?:freq|mode(?!l)).*|.*hz")
+_NOT_A_MODE = re.compile(r"damp|zeta|std|sigma|error|uncert|mac$|shape|amplitude|sampl|^fs(?:hz)?$|rate|bin$")
+_OTHER_CONDITION = re.compile(r"wind|traffic|load|rain|day|hour|year|month|week|state|damage|class")
+
+
+@dataclass(frozen=True)
+class FrequencyTable:
+    frequencies: NDArray[np.float64]  # (records, modes), in Hz; NaN where a mode is blank
+    names: tuple[str, ...]
+    temperatures: NDArray[np.float64] | None  # in °C
+    times: tuple[datetime | None, ...] | None
+
+
+def read_table(path: FilePath) -> FrequencyTable:
+    with naming(path):
+        sheet = read_sheet(path)
+        temperature = read_temperature(sheet)
+        modes = _named_modes(sheet) or _other_numbers(sheet, temperature[0] if temperature else None)
+        if not modes:
+            raise RecordError(
+                "the table has no frequency columns; head them f1, f2, ... or give them the unit Hz"
+            )
+        # In the order of their names, so that a model's modes do not depend on the order of the columns.
+        modes.sort(
+            key=lambda column: re.sub(r"\d+", lambda run: run[0].zfill(9), compact(sheet.names[column]))
+        )
+        frequencies = np.column_stack([sheet.numbers(column) for column in modes])
+        for row, mode in np.argwhere(frequencies <= 0)[:1]:
+            raise sheet.error(row, modes[mode], "is not a frequency; leave a mode that was not found blank")
+        names = tuple(sheet.names[column] or f"f{place + 1}" for place, column in enumerate(modes))
+        return FrequencyTable(frequencies, names, temperature[1] if temperature else None, read_times(sheet))
+
+
+def is_table(path: FilePath) -> bool:
+    """Whether `path` is a table of frequencies, rather than a record, a listing or a folder."""
+    path = Path(path)
+    if not path.is_file() or not (is_workbook(path) or path.suffix.lower() in TEXT_SUFFIXES):
+        return False
+    if path.stat().st_size > MAX_SHEET_BYTES:
+        return False
+    try:
+        return bool(_named_modes(read_sheet(path)))
+    except RecordError:
+        return not is_listing(path) and bool(re.search(rb"(?i)\bf\d|freq|mode", path.read_bytes()[:4096]))
+
+
+def _named_modes(sheet: Sheet) -> list[int]:
+    return [
+        column
+        for column, name in enumerate(map(compact, sheet.names))
+        if (_MODE.fullmatch(name) or compact(sheet.units[column] or "") == "hz")
+        and not _NOT_A_MODE.search(name)
+        and sheet.kind(column) in (Kind.NUMBER, Kind.BLANK)
+    ]
+
+
+def _other_numbers(sheet: Sheet, temperature: int | None) -> list[int]:
+    """For headers such as "bending" and "torsion": the numbers that are known to be nothing else."""
+    taken = {temperature, *time_columns(sheet)}
+    return [
+        column
+        for column, name in enumerate(sheet.names)
+        if column not in taken
+        and sheet.kind(column) is Kind.NUMBER
+        and not sheet.units[column]
+        and not (
+            name and (is_counter(name) or is_other_sensor(name) or _OTHER_CONDITION.search(compact(name)))
+        )
+    ]

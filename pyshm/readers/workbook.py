@@ -1,0 +1,26 @@
+"""Excel and OpenDocument workbooks."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pyshm.readers.layout import Row
+from pyshm.readers.limits import MAX_WORKBOOK_BYTES, check_unpacked
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+@contextmanager
+def open_workbook(path: Path) -> Iterator[dict[str, Callable[[], list[Row]]]]:
+    """Each sheet's name, with a function that reads its rows. Blank cells are empty strings."""
+    check_unpacked(path, MAX_WORKBOOK_BYTES)
+    import pandas as pd
+
+    with pd.ExcelFile(path, engine="calamine") as workbook:
+        yield {str(name): partial(_rows, workbook, name) for name in workbook.sheet_names}
+
+
+def _rows(workbook: Any, name: str) -> list[Row]:
+    return workbook.parse(name, header=None, dtype=object, na_filter=False).to_numpy().tolist()

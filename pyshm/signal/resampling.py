@@ -1,0 +1,87 @@
+"""Changing a record's rate, and evening out samples that were taken at uneven times."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshm._native.resample import MAX_DECIMATION, Resampler
+from pyshm.arrays import as_signal, check_rate
+from pyshm.errors import RecordError
+from pyshm.record import Record
+
+PASSBAND = 0.45  # of the lower rate; the filter rolls off above it
+
+_SAME_RATE = 1e-5
+_SLOW_CLOCK = 1.05  # a record this much slower than a band needs loses under 1 dB at the band's edge
+_MAX_UPSAMPLING = 1000
+_BLOCK = 1 << 15  # samples; keeps temporaries in cache
+
+
+def to_rate(record: Record, fs: float, band: float | None = None) -> Record:
+    """The record at `fs` Hz, filtered against aliasing.
+
+    `band` is the highest frequency that will be used, by default all that `fs` can hold. A record sampled too
+    slowly to hold it raises RecordError.
+    """
+    fs = check_rate(fs)
+    step = record.fs / fs
+    if abs(step - 1) <= _SAME_RATE:
+        return replace(record, fs=fs)
+    needed = PASSBAND * fs if band is None else min(band, PASSBAND * fs)
+    if needed > PASSBAND * record.fs * _SLOW_CLOCK:
+        raise RecordError(
+            f"a sampling rate of {record.fs:g} Hz holds frequencies up to {PASSBAND * record.fs:.4g} Hz, but "
+            f"{needed:.4g} Hz is needed; record at {needed / PASSBAND:.4g} Hz or more"
+        )
+    if not 1 / _MAX_UPSAMPLING <= step <= MAX_DECIMATION:
+        raise RecordError(f"sampling rates of {record.fs:g} and {fs:g} Hz are too far apart; check both")
+    samples = as_signal(record, np.float32)
+    out = np.empty((len(samples), int((samples.shape[1] - 1) / step + 1e-9) + 1), np.float32)
+    if out.shape[1] < max(2, len(out)):
+        raise RecordError(f"the record is too short to resample to {fs:g} Hz: {record.duration:.3g} s")
+    # Rounding moves the cut-off by under 0.5%, and lets records from one device share a filter.
+    resampler = _resampler(float(f"{max(step, 1):.3g}") if step < 1000 else round(step))
+    for channel, target in zip(samples, out, strict=True):
+        resampler.evenly(channel, step, target)
+    return replace(record, data=out, fs=fs)
+
+
+def even_out(data: NDArray[Any], lateness: NDArray[np.float64]) -> NDArray[Any]:
+    """The signal at 0, 1, 2, ..., given `data` whose sample i was taken at i + lateness[i].
+
+    Those times must rise, and `lateness` must be zero at both ends. Reading the samples as a band-limited
+    function of their index follows a drifting clock exactly. It misses a jittering clock slightly; reading the
+    clock the same way tells by how much, and a step along the slope corrects that.
+    """
+    count = data.shape[1]
+    taken = np.arange(count) + lateness
+    out = np.empty(data.shape, np.result_type(data.dtype, np.float32))
+    for first in range(0, count, _BLOCK):
+        # The margins cover the slope's neighbours, then the filter's reach.
+        wanted = np.arange(max(first - 1, 0), min(first + _BLOCK + 1, count), dtype=float)
+        low, high = np.searchsorted(taken, wanted[[0, -1]])
+        low, high = max(low - 64, 0), min(high + 64, count)
+        positions = np.interp(wanted, taken[low:high], np.arange(high - low))
+        late = _values_at(lateness[low:high] - lateness[low], positions)
+        missed = (wanted - positions - (low + lateness[low])).astype(np.float32) - late
+        weight = missed / (1 - np.gradient(missed))
+        inner = slice(first - int(wanted[0]), first - int(wanted[0]) + _BLOCK)
+        for channel, target in zip(data, out, strict=True):
+            values = _values_at(channel[low:high], positions)
+            values += weight * np.gradient(values)
+            target[first : first + _BLOCK] = values[inner]
+    return out
+
+
+def _values_at(samples: NDArray[Any], positions: NDArray[np.float64]) -> NDArray[np.float32]:
+    values = np.empty(len(positions), np.float32)
+    _resampler(1.0).at(np.ascontiguousarray(samples, np.float32), positions, values)
+    return values
+
+
+@lru_cache(maxsize=8)
+def _resampler(decimation: float) -> Resampler:
+    return Resampler(decimation)
