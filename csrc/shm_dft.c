@@ -1,10 +1,10 @@
 #include "shm_dft.h"
 
-/* A prime radix costs its own size for each point, so beyond this total a convolution is cheaper. */
-#define RADIX_BUDGET 80
+/* A prime radix costs in proportion to its size, so beyond this total a convolution is cheaper. */
+#define RADIX_BUDGET 160
 
 #ifdef __GNUC__
-#define UNROLL_SMALL_RADIX _Pragma("GCC unroll 3")
+#define UNROLL_SMALL_RADIX _Pragma("GCC unroll 2")
 #else
 #define UNROLL_SMALL_RADIX
 #endif
@@ -18,18 +18,20 @@
 
 static int has_small_factors(size_t length)
 {
+    /* In a short transform a large radix also leaves lanes idle. */
+    const size_t budget = 24 + length / 8 < RADIX_BUDGET ? 24 + length / 8 : RADIX_BUDGET;
     size_t cost = 0;
-    for (size_t factor = 2; factor <= RADIX_BUDGET && length > 1; factor++)
+    for (size_t factor = 2; factor <= budget && length > 1; factor += factor > 2 ? 2 : 1)
         for (; length % factor == 0; length /= factor)
-            cost += factor > 7 ? factor : 0;
-    return length == 1 && cost <= RADIX_BUDGET;
+            cost += factor > 5 ? factor : 0;
+    return length == 1 && cost <= budget;
 }
 
-/* The first multiple of 32, from `least` on, with no prime factor above 5. */
-static size_t convolution_length(size_t least)
+/* The first multiple of `unit`, from `least` on, that adds no prime factor above 5. */
+static size_t smooth_multiple(size_t unit, size_t least)
 {
     size_t best = SIZE_MAX;
-    for (size_t fives = 32; fives < best; fives *= 5)
+    for (size_t fives = unit; fives < best; fives *= 5)
         for (size_t threes = fives; threes < best; threes *= 3) {
             size_t length = threes;
             while (length < least)
@@ -39,16 +41,16 @@ static size_t convolution_length(size_t least)
     return best;
 }
 
-/* Prefers sides that fill whole vectors, and a square, whose columns are the shortest. */
-static size_t choose_rows(size_t area)
+/* Prefers sides that fill whole vectors, and a square, whose columns are the shortest. Both sides are
+   multiples of `unit`. */
+static size_t choose_rows(size_t area, size_t unit)
 {
-    size_t best = 1, least_cost = SIZE_MAX;
-    for (size_t rows = 1; rows * rows <= area; rows++) {
-        if (area % rows)
+    size_t best = unit, least_cost = SIZE_MAX;
+    for (size_t rows = unit; rows * rows <= area; rows += unit) {
+        if (area % (rows * unit))
             continue;
         const size_t columns = area / rows;
-        const size_t cost =
-            shm_whole_vectors(rows) * columns + shm_whole_vectors(columns) * rows + 8 * (rows + columns);
+        const size_t cost = shm_whole_vectors(rows) * columns + shm_whole_vectors(columns) * rows + 8 * (rows + columns);
         if (cost < least_cost) {
             least_cost = cost;
             best = rows;
@@ -62,48 +64,56 @@ static void layout_column(shm_dft_column *column, shm_arena *arena, shm_precisio
     column->length = length;
     column->roots = shm_arena_take(arena, 2 * length, precision);
     column->positions = shm_arena_take(arena, shm_whole_vectors(length), sizeof *column->positions);
-    unsigned char *radix = column->radices;
+    unsigned char *radix = column->radices, prime = 2;
+    for (; length % 8 == 0 && length % 32 != 16; length /= 8)
+        *radix++ = 8;
     for (; length % 4 == 0; length /= 4)
         *radix++ = 4;
-    for (unsigned char prime = 2; length > 1; prime++)
+    for (; length > 1; prime++)
         for (; length % prime == 0; length /= prime)
             *radix++ = prime;
     *radix = 0;
+    column->folded = shm_arena_take(arena, prime, 2 * SHM_MAX_LANES * (size_t)precision);
 }
 
 static void *take_with_margins(shm_arena *arena, size_t count, shm_precision precision)
 {
+    const size_t margin = SHM_MAX_LANES * (size_t)precision;
     unsigned char *start = shm_arena_take(arena, count + 2 * SHM_MAX_LANES, precision);
-    return start ? start + SHM_MAX_LANES * (size_t)precision : NULL;
+    if (!start)
+        return NULL;
+    /* Strays read from a margin reach no result, but would be slow if they were denormal. */
+    memset(start, 0, margin);
+    memset(start + margin + count * precision, 0, margin);
+    return start + margin;
 }
 
 void shm_dft_layout(shm_dft *dft, shm_arena *arena, shm_precision precision, size_t length)
 {
-    const size_t area = has_small_factors(length) ? length : convolution_length(2 * length - 1);
-    const size_t rows = choose_rows(area), columns = area / rows;
-    const size_t padded_rows = shm_whole_vectors(rows),
-                 padded_area = padded_rows * shm_whole_vectors(columns);
+    /* The chirp is even, so its two ends may share a place. */
+    const int direct = has_small_factors(length);
+    const size_t area = direct ? length : smooth_multiple(SHM_MAX_LANES * SHM_MAX_LANES, 2 * length - 2);
+    const size_t rows = choose_rows(area, direct ? 1 : SHM_MAX_LANES), columns = area / rows;
+    const size_t padded_rows = shm_whole_vectors(rows), padded_area = padded_rows * shm_whole_vectors(columns);
     const size_t pair_bytes = 2 * (size_t)precision, vector_bytes = SHM_MAX_LANES * pair_bytes;
 
     dft->precision = precision;
     dft->length = length;
-    dft->area = area;
-    dft->re = take_with_margins(arena, area, precision);
-    dft->im = take_with_margins(arena, area, precision);
+    dft->re = take_with_margins(arena, length, precision);
+    dft->im = take_with_margins(arena, length, precision);
     layout_column(&dft->first, arena, precision, rows);
     layout_column(&dft->second, arena, precision, columns);
     shm_roots_layout(&dft->roots, arena, precision, area, padded_area);
-    dft->strip = shm_arena_take(arena, rows, vector_bytes);
-    dft->transposed = shm_arena_take(arena, padded_area, pair_bytes);
-    dft->butterfly = shm_arena_take(arena, RADIX_BUDGET, vector_bytes);
+    dft->strip = shm_arena_take(arena, direct ? rows : columns, vector_bytes);
+    dft->bands = shm_arena_take(arena, padded_area, pair_bytes);
     dft->group_twiddles = shm_arena_take(arena, padded_area / SHM_MAX_LANES, pair_bytes);
     dft->lane_twiddles = shm_arena_take(arena, padded_rows, vector_bytes);
-    if (area > length) {
+    dft->response = NULL;
+    if (!direct) {
+        dft->response = shm_arena_take(arena, area, pair_bytes);
+        dft->chirp_re = take_with_margins(arena, length, precision);
+        dft->chirp_im = take_with_margins(arena, length, precision);
         shm_roots_layout(&dft->chirp_roots, arena, precision, 2 * length, 2 * length);
-        dft->chirp_re = shm_arena_take(arena, shm_whole_vectors(length), precision);
-        dft->chirp_im = shm_arena_take(arena, shm_whole_vectors(length), precision);
-        dft->response_re = take_with_margins(arena, area, precision);
-        dft->response_im = take_with_margins(arena, area, precision);
     }
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     unsigned char radices[24]; /* ends with 0 */
     void *roots;               /* of order `length`, as pairs */
     uint32_t *positions;       /* where each frequency lands */
+    void *folded;              /* scratch for the largest radix */
 } shm_dft_column;
 
 typedef struct {
@@ -23,14 +24,14 @@ typedef struct {
     size_t length;
     void *re, *im; /* the data, with a spare vector on either side */
 
-    size_t area; /* of the matrix; above `length` for a convolution */
-    shm_dft_column first, second;
+    shm_dft_column first, second; /* down the matrix and across it */
     shm_roots roots;
-    void *strip, *transposed, *butterfly;
+    void *strip, *bands;
     void *group_twiddles, *lane_twiddles;
 
+    void *response; /* NULL unless the transform is a convolution */
+    void *chirp_re, *chirp_im;
     shm_roots chirp_roots;
-    void *chirp_re, *chirp_im, *response_re, *response_im;
 } shm_dft;
 
 static inline size_t shm_whole_vectors(size_t count)

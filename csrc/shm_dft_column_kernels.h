@@ -1,86 +1,126 @@
 /* A mixed-radix transform in place, by decimation in frequency. Each lane holds a column of its own. */
 
-/* Stores output q of a butterfly, turned by root q * turn. */
-SHM_INLINE void K(put)(cvec *x, size_t span, size_t q, cvec value, const real *roots, size_t turn)
+/* A butterfly on x[0], x[span], x[2 * span] and so on. If `twiddled`, output q is turned by root q * turn. */
+typedef struct {
+    cvec *x;
+    size_t span;
+    const real *roots;
+    size_t turn;
+    int twiddled;
+} K(site);
+
+SHM_INLINE void K(put)(K(site) at, size_t q, cvec value)
 {
-    x[q * span] = turn ? c_mul(value, c_splat(roots + 2 * q * turn)) : value;
+    if (at.twiddled && q > 0)
+        value = c_mul(value, c_splat(at.roots + 2 * q * at.turn));
+    at.x[q * at.span].re = value.re;
+    at.x[q * at.span].im = value.im;
 }
 
-/* Stores outputs q and radix - q, which are even -+ i odd. */
-SHM_INLINE void K(put_pair)(cvec *x, size_t span, size_t q, size_t radix, cvec even, cvec odd,
-                            const real *roots, size_t turn)
+/* Puts even - i odd at `minus`, and even + i odd at `plus`. */
+SHM_INLINE void K(put_pair)(K(site) at, size_t minus, size_t plus, cvec even, cvec odd)
 {
-    K(put)(x, span, q, c_make(even.re + odd.im, even.im - odd.re), roots, turn);
-    K(put)(x, span, radix - q, c_make(even.re - odd.im, even.im + odd.re), roots, turn);
+    K(put)(at, minus, c_make(even.re + odd.im, even.im - odd.re));
+    K(put)(at, plus, c_make(even.re - odd.im, even.im + odd.re));
 }
 
-SHM_INLINE void K(butterfly2)(cvec *x, size_t span, const real *roots, size_t turn)
+/* Puts the transform of four values at first, first + step, and so on. */
+SHM_INLINE void K(put_four)(K(site) at, size_t first, size_t step, cvec a, cvec b, cvec c, cvec d)
 {
-    const cvec a = x[0], b = x[span];
-    x[0] = c_add(a, b);
-    K(put)(x, span, 1, c_sub(a, b), roots, turn);
-}
-
-SHM_INLINE void K(butterfly4)(cvec *x, size_t span, const real *roots, size_t turn)
-{
-    const cvec a = x[0], b = x[span], c = x[2 * span], d = x[3 * span];
     const cvec even = c_add(a, c), odd = c_add(b, d);
-    x[0] = c_add(even, odd);
-    K(put)(x, span, 2, c_sub(even, odd), roots, turn);
-    K(put_pair)(x, span, 1, 4, c_sub(a, c), c_sub(b, d), roots, turn);
+    K(put)(at, first, c_add(even, odd));
+    K(put)(at, first + 2 * step, c_sub(even, odd));
+    K(put_pair)(at, first + step, first + 3 * step, c_sub(a, c), c_sub(b, d));
+}
+
+SHM_INLINE void K(butterfly8)(K(site) at)
+{
+    const real root_half = (real)0.70710678118654752440;
+    cvec sums[4], d[4];
+    SHM_UNROLL
+    for (size_t j = 0; j < 4; j++) {
+        sums[j] = c_add(at.x[j * at.span], at.x[(j + 4) * at.span]);
+        d[j] = c_sub(at.x[j * at.span], at.x[(j + 4) * at.span]);
+    }
+    K(put_four)(at, 0, 2, sums[0], sums[1], sums[2], sums[3]);
+    const cvec one = c_make((d[1].re + d[1].im) * root_half, (d[1].im - d[1].re) * root_half);
+    const cvec three = c_make((d[3].im - d[3].re) * root_half, (d[3].re + d[3].im) * -root_half);
+    K(put_four)(at, 1, 2, d[0], one, c_make(d[2].im, -d[2].re), three);
 }
 
 /* Folds inputs j and radix - j into their sum and difference, which need only cosines and sines. Those of
    order `radix` are every `unit`-th root. */
-SHM_INLINE void K(butterfly_odd)(cvec *x, size_t span, const real *roots, size_t turn, size_t radix,
-                                 size_t unit, cvec *folded)
+SHM_INLINE void K(butterfly_odd)(K(site) at, size_t radix, size_t unit, cvec *folded)
 {
-    const size_t half = radix / 2;
-    const cvec head = x[0];
+    const size_t half = radix / 2, circle = radix * unit;
+    const cvec head = at.x[0];
     cvec total = head;
     UNROLL_SMALL_RADIX
-    for (size_t j = 1; j <= half; j++) {
-        const cvec a = x[j * span], b = x[(radix - j) * span];
-        folded[2 * j - 2] = c_add(a, b);
-        folded[2 * j - 1] = c_sub(b, a);
-        total = c_add(total, folded[2 * j - 2]);
+    for (size_t j = 0; j < half; j++) {
+        const cvec a = at.x[(j + 1) * at.span], b = at.x[(radix - 1 - j) * at.span];
+        folded[2 * j] = c_add(a, b);
+        folded[2 * j + 1] = c_sub(b, a);
+        total = c_add(total, c_add(a, b));
     }
-    x[0] = total;
-    UNROLL_SMALL_RADIX
-    for (size_t q = 1; q <= half; q++) {
-        cvec w = c_splat(roots + 2 * q * unit);
-        cvec even = c_make(head.re + w.re * folded[0].re, head.im + w.re * folded[0].im);
-        cvec odd = c_make(w.im * folded[1].re, w.im * folded[1].im);
-        size_t power = q;
+    K(put)(at, 0, total);
+    /* Two outputs at a time, so that no multiply-add waits for the one before it. */
+    for (size_t q = 1; q <= half; q += 2) {
+        cvec even[2] = {head, head}, odd[2];
+        size_t powers[2] = {0, 0};
+        odd[0] = odd[1] = c_make(v_splat(-(real)0), v_splat(-(real)0));
         UNROLL_SMALL_RADIX
-        for (size_t j = 1; j < half; j++) {
-            power = power + q < radix ? power + q : power + q - radix;
-            w = c_splat(roots + 2 * power * unit);
-            even = c_make(even.re + w.re * folded[2 * j].re, even.im + w.re * folded[2 * j].im);
-            odd = c_make(odd.re + w.im * folded[2 * j + 1].re, odd.im + w.im * folded[2 * j + 1].im);
+        for (size_t j = 0; j < half; j++) {
+            const cvec sum = folded[2 * j], difference = folded[2 * j + 1];
+            SHM_UNROLL
+            for (size_t i = 0; i < 2; i++) {
+                powers[i] += (q + i) * unit;
+                powers[i] -= powers[i] >= circle ? circle : 0;
+                const cvec w = c_splat(at.roots + 2 * powers[i]);
+                even[i] = c_make(even[i].re + w.re * sum.re, even[i].im + w.re * sum.im);
+                odd[i] = c_make(odd[i].re + w.im * difference.re, odd[i].im + w.im * difference.im);
+            }
         }
-        K(put_pair)(x, span, q, radix, even, odd, roots, turn);
+        K(put_pair)(at, q, radix - q, even[0], odd[0]);
+        if (q < half)
+            K(put_pair)(at, q + 1, radix - q - 1, even[1], odd[1]);
+    }
+}
+
+SHM_INLINE void K(butterfly)(K(site) at, size_t radix, size_t unit, cvec *folded)
+{
+    const cvec *x = at.x;
+    if (radix == 2) {
+        const cvec a = x[0], b = x[at.span];
+        K(put)(at, 0, c_add(a, b));
+        K(put)(at, 1, c_sub(a, b));
+    } else if (radix == 4) {
+        K(put_four)(at, 0, 1, x[0], x[at.span], x[2 * at.span], x[3 * at.span]);
+    } else if (radix == 8) {
+        K(butterfly8)(at);
+    } else {
+        K(butterfly_odd)(at, radix, unit, folded);
     }
 }
 
 /* Splits each of `blocks` transforms into `radix` transforms of `span` points. */
 SHM_INLINE void K(pass)(cvec *x, const real *roots, size_t blocks, size_t radix, size_t span, cvec *folded)
 {
-    for (size_t block = 0; block < blocks; block++, x += radix * span)
-        for (size_t j = 0; j < span; j++)
-            if (radix == 2)
-                K(butterfly2)(x + j, span, roots, j * blocks);
-            else if (radix == 4)
-                K(butterfly4)(x + j, span, roots, j * blocks);
-            else
-                K(butterfly_odd)(x + j, span, roots, j * blocks, radix, blocks * span, folded);
+    for (size_t block = 0; block < blocks; block++) {
+        const K(site) at = {x + block * radix * span, span, roots, 0, 0};
+        K(butterfly)(at, radix, blocks * span, folded);
+    }
+    for (size_t block = 0; block < blocks && span > 1; block++)
+        for (size_t j = 1; j < span; j++) {
+            const K(site) at = {x + block * radix * span + j, span, roots, j * blocks, 1};
+            K(butterfly)(at, radix, blocks * span, folded);
+        }
 }
 
-static void K(transform_columns)(const shm_dft_column *column, cvec *x, cvec *butterfly)
+static void K(transform_columns)(const shm_dft_column *column, cvec *x)
 {
     size_t blocks = 1, span = column->length;
     for (const unsigned char *radix = column->radices; *radix; blocks *= *radix++) {
-        cvec in_registers[6];
+        cvec in_registers[4];
         span /= *radix;
         switch (*radix) {
         case 2:
@@ -95,11 +135,11 @@ static void K(transform_columns)(const shm_dft_column *column, cvec *x, cvec *bu
         case 5:
             K(pass)(x, column->roots, blocks, 5, span, in_registers);
             break;
-        case 7:
-            K(pass)(x, column->roots, blocks, 7, span, in_registers);
+        case 8:
+            K(pass)(x, column->roots, blocks, 8, span, NULL);
             break;
-        default:
-            K(pass)(x, column->roots, blocks, *radix, span, butterfly);
+        default: /* the | 1 tells the compiler that no even radix is left */
+            K(pass)(x, column->roots, blocks, *radix | 1u, span, column->folded);
         }
     }
 }

@@ -1,135 +1,113 @@
+/* Sample j lies at row j / columns, column j % columns. Frequency k lies at row k % rows, column k / rows.
+   Between the steps, each LANES rows form a band, which holds a vector for each column. Lanes past the end of a
+   row or column hold strays that no result depends on. */
 #include "shm_complex_kernels.h"
 #include "shm_dft_column_kernels.h"
 
-/* Transforms LANES columns from `column` on, twiddles them, and stores them as rows. Lanes past the last
-   column hold the start of the next row, and end up where nothing reads them. */
-static void K(first_step)(const shm_dft *dft, const real *re, const real *im, size_t column)
+SHM_INLINE cvec *K(band)(const shm_dft *dft, void *bands, size_t row)
 {
-    const size_t rows = dft->first.length, columns = dft->second.length;
-    const uint32_t *positions = dft->first.positions;
-    cvec *strip = dft->strip;
-    for (size_t row = 0; row < rows; row++)
-        strip[row] = c_load(re + row * columns + column, im + row * columns + column);
-    K(transform_columns)(&dft->first, strip, dft->butterfly);
+    return (cvec *)bands + row / LANES * shm_whole_vectors(dft->second.length);
+}
 
-    const real *group =
-        (const real *)dft->group_twiddles + 2 * (column / SHM_MAX_LANES) * shm_whole_vectors(rows);
-    const real *lanes = (const real *)dft->lane_twiddles + column % SHM_MAX_LANES;
-    cvec *tile = (cvec *)dft->transposed + column;
-    for (size_t row = 0; row < rows; row += LANES, tile += shm_whole_vectors(columns)) {
-        vec tile_re[LANES], tile_im[LANES];
+/* The twiddle of a row and column is root row * column: one factor for the column's group of SHM_MAX_LANES,
+   and one for its place in the group. */
+typedef struct {
+    const real *group, *lanes;
+} K(twiddles);
+
+SHM_INLINE K(twiddles) K(twiddles_from)(const shm_dft *dft, size_t column)
+{
+    const size_t group = column / SHM_MAX_LANES * shm_whole_vectors(dft->first.length);
+    const K(twiddles) twiddles = {(const real *)dft->group_twiddles + 2 * group,
+                                  (const real *)dft->lane_twiddles + column % SHM_MAX_LANES};
+    return twiddles;
+}
+
+SHM_INLINE cvec K(twiddled)(cvec z, K(twiddles) twiddles, size_t row)
+{
+    const real *lanes = twiddles.lanes + 2 * SHM_MAX_LANES * row;
+    return c_mul(z, c_mul(c_splat(twiddles.group + 2 * row), c_load(lanes, lanes + SHM_MAX_LANES)));
+}
+
+/* Transforms the columns in dft->strip, the first of which is `column`, and twiddles them into the bands. */
+static void K(columns_to_bands)(const shm_dft *dft, size_t column, void *bands)
+{
+    const size_t rows = dft->first.length, band_size = shm_whole_vectors(dft->second.length);
+    const uint32_t *positions = dft->first.positions;
+    const K(twiddles) twiddles = K(twiddles_from)(dft, column);
+    cvec *strip = dft->strip, *tile = (cvec *)bands + column;
+    K(transform_columns)(&dft->first, strip);
+    for (size_t row = 0; row < rows; row += LANES, tile += band_size) {
+        vec re[LANES], im[LANES];
         SHM_UNROLL
         for (size_t i = 0; i < LANES; i++) {
-            const real *lane = lanes + 2 * SHM_MAX_LANES * (row + i);
-            const cvec twiddle = c_mul(c_splat(group + 2 * (row + i)), c_load(lane, lane + SHM_MAX_LANES));
-            const cvec z = c_mul(strip[positions[row + i]], twiddle);
-            tile_re[i] = z.re;
-            tile_im[i] = z.im;
+            const cvec z = K(twiddled)(strip[positions[row + i]], twiddles, row + i);
+            re[i] = z.re;
+            im[i] = z.im;
         }
-        v_transpose(tile_re);
-        v_transpose(tile_im);
+        v_transpose(re);
+        v_transpose(im);
         SHM_UNROLL
         for (size_t i = 0; i < LANES; i++)
-            tile[i] = c_make(tile_re[i], tile_im[i]);
+            tile[i] = c_make(re[i], im[i]);
     }
 }
 
-/* Transforms LANES rows from `row` on, and stores them as columns. */
-static void K(second_step)(const shm_dft *dft, real *re, real *im, size_t row)
+static void K(matrix_to_bands)(const shm_dft *dft, const real *re, const real *im, void *bands)
+{
+    const size_t rows = dft->first.length, columns = dft->second.length;
+    cvec *strip = dft->strip;
+    for (size_t column = 0; column < columns; column += LANES) {
+        for (size_t row = 0, j = column; row < rows; row++, j += columns)
+            strip[row] = c_load(re + j, im + j);
+        K(columns_to_bands)(dft, column, bands);
+    }
+}
+
+static void K(transform_directly)(const shm_dft *dft, real *re, real *im)
 {
     const size_t rows = dft->first.length, columns = dft->second.length;
     const uint32_t *positions = dft->second.positions;
-    cvec *strip = (cvec *)dft->transposed + row / LANES * shm_whole_vectors(columns);
-    K(transform_columns)(&dft->second, strip, dft->butterfly);
-    for (size_t k = 0; k < columns; k++)
-        c_store(re + k * rows + row, im + k * rows + row, strip[positions[k]]);
+    K(matrix_to_bands)(dft, re, im, dft->bands);
+    /* The last band goes first: if partly filled, it spills over what the first band writes. */
+    for (size_t done = 0; done < rows; done += LANES) {
+        const size_t row = done ? done - LANES : (rows - 1) / LANES * LANES;
+        cvec *band = K(band)(dft, dft->bands, row);
+        K(transform_columns)(&dft->second, band);
+        for (size_t column = 0, k = row; column < columns; column++, k += rows)
+            c_store(re + k, im + k, band[positions[column]]);
+    }
 }
 
-static void K(transform_matrix)(const shm_dft *dft, real *re, real *im)
-{
-    for (size_t column = 0; column < dft->second.length; column += LANES)
-        K(first_step)(dft, re, im, column);
-    /* A partly filled vector spills over what the first rows write, so it goes before them. */
-    const size_t whole_rows = dft->first.length / LANES * LANES;
-    if (whole_rows < dft->first.length)
-        K(second_step)(dft, re, im, whole_rows);
-    for (size_t row = 0; row < whole_rows; row += LANES)
-        K(second_step)(dft, re, im, row);
-}
-
-static void K(multiply)(real *re, real *im, const real *by_re, const real *by_im, size_t count)
-{
-    for (size_t i = 0; i < count; i += LANES)
-        c_store(re + i, im + i, c_mul(c_load(re + i, im + i), c_load(by_re + i, by_im + i)));
-}
-
-static void K(clear)(real *re, real *im, size_t from, size_t to)
-{
-    memset(re + from, 0, (to - from) * sizeof *re);
-    memset(im + from, 0, (to - from) * sizeof *im);
-}
+#include "shm_dft_chirp_kernels.h"
 
 static void K(transform)(const shm_dft *dft, void *re, void *im)
 {
-    if (dft->area == dft->length) {
-        K(transform_matrix)(dft, re, im);
-        return;
-    }
-    K(multiply)(re, im, dft->chirp_re, dft->chirp_im, dft->length);
-    K(clear)(re, im, dft->length, dft->area);
-    K(transform_matrix)(dft, re, im);
-    /* With the parts exchanged, this multiplies by the conjugate chirp's spectrum and transforms back. */
-    K(multiply)(im, re, dft->response_re, dft->response_im, dft->area);
-    K(transform_matrix)(dft, im, re);
-    K(multiply)(re, im, dft->chirp_re, dft->chirp_im, dft->length);
+    if (dft->response)
+        K(transform_by_convolution)(dft, re, im);
+    else
+        K(transform_directly)(dft, re, im);
 }
 
-/* The chirp is exp(-pi i k^2 / length). The response is its spectrum, taken over negative k too. */
-static void K(prepare_convolution)(const shm_dft *dft)
-{
-    const size_t length = dft->length, area = dft->area;
-    const real scale = 1 / (real)area;
-    real *chirp_re = dft->chirp_re, *chirp_im = dft->chirp_im, *re = dft->response_re, *im = dft->response_im;
-    K(fill_roots)(&dft->chirp_roots);
-    K(clear)(chirp_re, chirp_im, length, shm_whole_vectors(length));
-    K(clear)(re, im, length, area + SHM_MAX_LANES);
-    for (size_t k = 0, square = 0; k < length; k++) {
-        K(root)(&dft->chirp_roots, square, chirp_re + k, chirp_im + k);
-        re[k] = re[area - k] = chirp_re[k] * scale;
-        im[k] = im[area - k] = chirp_im[k] * scale;
-        square += 2 * k + 1;
-        square -= square >= 2 * length ? 2 * length : 0;
-    }
-    K(transform_matrix)(dft, re, im);
-}
-
-static void K(fill_pairs)(const shm_roots *roots, real *pairs, size_t count, size_t step)
+static void K(fill_pairs)(shm_roots roots, real *pairs, size_t count, size_t step)
 {
     for (size_t k = 0; k < count; k++)
-        K(root)(roots, k * step, pairs + 2 * k, pairs + 2 * k + 1);
+        K(root)(&roots, k * step, pairs + 2 * k, pairs + 2 * k + 1);
 }
 
 static void K(prepare)(const shm_dft *dft)
 {
-    const size_t rows = dft->first.length, columns = dft->second.length,
-                 padded_rows = shm_whole_vectors(rows);
+    const size_t rows = dft->first.length, columns = dft->second.length, padded_rows = shm_whole_vectors(rows);
     K(fill_roots)(&dft->roots);
-    K(fill_pairs)(&dft->roots, dft->first.roots, rows, columns);
-    K(fill_pairs)(&dft->roots, dft->second.roots, columns, rows);
+    K(fill_pairs)(dft->roots, dft->first.roots, rows, columns);
+    K(fill_pairs)(dft->roots, dft->second.roots, columns, rows);
 
-    /* The twiddle of a row and column is root row * column: one factor for the column's group of
-       SHM_MAX_LANES, and one for its place in the group. */
     real *group = dft->group_twiddles, *lanes = dft->lane_twiddles;
     for (size_t column = 0; column < columns; column += SHM_MAX_LANES, group += 2 * padded_rows)
-        K(fill_pairs)(&dft->roots, group, padded_rows, column);
+        K(fill_pairs)(dft->roots, group, padded_rows, column);
     for (size_t row = 0; row < padded_rows; row++, lanes += 2 * SHM_MAX_LANES)
         for (size_t lane = 0; lane < SHM_MAX_LANES; lane++)
             K(root)(&dft->roots, row * lane, lanes + lane, lanes + SHM_MAX_LANES + lane);
-
-    /* Stray lanes never reach a result, but denormals in them would be slow. */
-    K(clear)((real *)dft->re - SHM_MAX_LANES, (real *)dft->im - SHM_MAX_LANES, 0, SHM_MAX_LANES);
-    K(clear)(dft->re, dft->im, dft->length, shm_whole_vectors(dft->length));
-    K(clear)(dft->re, dft->im, dft->area, dft->area + SHM_MAX_LANES);
-    if (dft->area > dft->length)
+    if (dft->response)
         K(prepare_convolution)(dft);
 }
