@@ -1,4 +1,4 @@
-/* What the transforms of any length share: vectors of complex numbers, roots of unity, and scaling. */
+/* Vectors of complex numbers, and the roots of unity. */
 #ifndef cvec
 #define cvec K(cvec)
 #define c_make K(c_make)
@@ -67,25 +67,4 @@ SHM_INLINE cvec K(roots_from)(const shm_roots *roots, size_t k)
     const real *coarse = (const real *)roots->coarse + (k >> roots->shift);
     return c_mul(c_load(fine, fine + fine_count),
                  c_make(v_splat(coarse[0]), v_splat(coarse[roots->coarse_count])));
-}
-
-/* The power of two that brings the largest sample near 4096, from where sums of squares neither overflow nor
-   turn denormal, whatever the unit. 0 if a sample is not finite. */
-SHM_INLINE real K(working_scale)(const real *x, size_t count)
-{
-    vec peaks = v_splat(0), zeros = v_splat(0);
-    for (size_t i = 0; i < count; i += LANES) {
-        const vec v = count - i >= LANES ? v_load(x + i) : v_load_first(x + i, count - i);
-        peaks = v_max(peaks, v_abs(v));
-        zeros += v * 0;
-    }
-    if (v_sum(zeros) != 0)
-        return 0;
-    real peak = 0;
-    for (int lane = 0; lane < LANES; lane++)
-        peak = V_LANE(peaks, lane) > peak ? V_LANE(peaks, lane) : peak;
-    const int largest_shift = SHM_REAL_BYTES == 4 ? 126 : 1022;
-    int exponent;
-    frexp(peak, &exponent);
-    return (real)ldexp(1, 12 - exponent < largest_shift ? 12 - exponent : largest_shift);
 }

@@ -50,7 +50,8 @@ static size_t choose_rows(size_t area, size_t unit)
         if (area % (rows * unit))
             continue;
         const size_t columns = area / rows;
-        const size_t cost = shm_whole_vectors(rows) * columns + shm_whole_vectors(columns) * rows + 8 * (rows + columns);
+        const size_t cost =
+            shm_whole_vectors(rows) * columns + shm_whole_vectors(columns) * rows + 8 * (rows + columns);
         if (cost < least_cost) {
             least_cost = cost;
             best = rows;
@@ -94,7 +95,8 @@ void shm_dft_layout(shm_dft *dft, shm_arena *arena, shm_precision precision, siz
     const int direct = has_small_factors(length);
     const size_t area = direct ? length : smooth_multiple(SHM_MAX_LANES * SHM_MAX_LANES, 2 * length - 2);
     const size_t rows = choose_rows(area, direct ? 1 : SHM_MAX_LANES), columns = area / rows;
-    const size_t padded_rows = shm_whole_vectors(rows), padded_area = padded_rows * shm_whole_vectors(columns);
+    const size_t padded_rows = shm_whole_vectors(rows),
+                 padded_area = padded_rows * shm_whole_vectors(columns);
     const size_t pair_bytes = 2 * (size_t)precision, vector_bytes = SHM_MAX_LANES * pair_bytes;
 
     dft->precision = precision;

@@ -1,6 +1,6 @@
 /* Sample j lies at row j / columns, column j % columns. Frequency k lies at row k % rows, column k / rows.
-   Between the steps, each LANES rows form a band, which holds a vector for each column. Lanes past the end of a
-   row or column hold strays that no result depends on. */
+   Between the steps, each LANES rows form a band, which holds a vector for each column. Lanes past the end of
+   a row or column hold strays that no result depends on. */
 #include "shm_complex_kernels.h"
 #include "shm_dft_column_kernels.h"
 
@@ -97,7 +97,8 @@ static void K(fill_pairs)(shm_roots roots, real *pairs, size_t count, size_t ste
 
 static void K(prepare)(const shm_dft *dft)
 {
-    const size_t rows = dft->first.length, columns = dft->second.length, padded_rows = shm_whole_vectors(rows);
+    const size_t rows = dft->first.length, columns = dft->second.length,
+                 padded_rows = shm_whole_vectors(rows);
     K(fill_roots)(&dft->roots);
     K(fill_pairs)(dft->roots, dft->first.roots, rows, columns);
     K(fill_pairs)(dft->roots, dft->second.roots, columns, rows);

@@ -1,18 +1,5 @@
 #include "shm_complex_kernels.h"
-
-/* An array's last vector may be partly filled: `left` values remain. */
-SHM_INLINE vec K(load_up_to)(const real *from, size_t left)
-{
-    return left >= LANES ? v_load(from) : v_load_first(from, left);
-}
-
-SHM_INLINE void K(store_up_to)(real *to, vec v, size_t left)
-{
-    if (left >= LANES)
-        v_store(to, v);
-    else
-        v_store_first(to, v, left);
-}
+#include "shm_scale_kernels.h"
 
 /* atan2(z.im, z.re), from Taylor's series after reducing the angle to within pi / 8. */
 SHM_INLINE vec K(angle)(cvec z)

@@ -1,4 +1,4 @@
-#include "shm_complex_kernels.h"
+#include "shm_scale_kernels.h"
 
 /* Below this energy a mode or a peak is rounding error. */
 SHM_INLINE real K(noise_floor)(const shm_vmd *vmd)
@@ -75,22 +75,15 @@ static shm_status K(iterate)(shm_vmd *vmd, size_t limit)
 static int K(subtract_modes)(const real *x, const real *modes, size_t mode_count, size_t count,
                              real *residual)
 {
-    vec zeros = v_splat(0);
-    size_t i = 0;
-    for (; i + LANES <= count; i += LANES) {
-        vec left = v_load(x + i);
+    ivec margins = v_bits(v_splat(0));
+    for (size_t i = 0; i < count; i += LANES) {
+        vec left = K(load_up_to)(x + i, count - i);
         for (size_t mode = 0; mode < mode_count; mode++)
-            left -= v_load(modes + mode * count + i);
-        v_store(residual + i, left);
-        zeros += left * 0;
+            left -= K(load_up_to)(modes + mode * count + i, count - i);
+        K(store_up_to)(residual + i, left, count - i);
+        margins |= K(finite_margin)(left);
     }
-    for (; i < count; i++) {
-        residual[i] = x[i];
-        for (size_t mode = 0; mode < mode_count; mode++)
-            residual[i] -= modes[mode * count + i];
-        zeros += residual[i] * 0;
-    }
-    return v_sum(zeros) == 0;
+    return !v_any(margins < 0);
 }
 
 static shm_status K(finish)(shm_vmd *vmd, void *modes, void *residual, double *centres)

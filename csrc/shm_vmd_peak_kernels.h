@@ -29,7 +29,7 @@ static size_t K(find_peaks)(const shm_vmd *vmd, size_t width, real *strengths, r
 {
     const size_t n = vmd->config.samples, count = (n + width - 1) / width;
     real *cells = vmd->dct.dft.re;
-    memset(cells - 1, 0, (count + 2) * sizeof *cells);
+    memset(cells - 2, 0, (count + 4) * sizeof *cells);
     for (size_t channel = 0; channel < vmd->config.channels; channel++) {
         const real *spectrum = (const real *)vmd->remainders + channel * vmd->stride;
         for (size_t cell = 0, bin = 0; cell < count; cell++, bin += width)
@@ -39,11 +39,12 @@ static size_t K(find_peaks)(const shm_vmd *vmd, size_t width, real *strengths, r
     const real noise = K(noise_floor)(vmd);
     size_t found = 0;
     for (size_t cell = 0; cell < count; cell++) {
-        const real below = (cells - 1)[cell], here = cells[cell], above = cells[cell + 1];
+        const real *around = cells + cell, here = *around;
         /* Written always and kept sometimes, because a branch on noise is mispredicted. */
-        strengths[found] = below + here + above;
+        strengths[found] = around[-1] + here + around[1];
         peak_cells[found] = (real)cell;
-        found += (size_t)((here > below) & (here >= above) & (here > noise));
+        found += (size_t)((here > around[-2]) & (here > around[-1]) & (here >= around[1]) &
+                          (here >= around[2]) & (here > noise));
     }
     return found;
 }
