@@ -112,11 +112,9 @@ shm_status shm_vmd_iterate(shm_vmd *vmd, size_t limit, shm_vmd_progress *progres
 {
     if (!vmd || !vmd->samples || !progress)
         return SHM_BAD_ARGUMENT;
-    const shm_status status = SHM_DISPATCH_REAL(vmd->config.precision, iterate)(vmd, limit);
-    if (status != SHM_OK)
-        vmd->samples = NULL;
+    SHM_DISPATCH_REAL(vmd->config.precision, iterate)(vmd, limit);
     *progress = vmd->progress;
-    return status;
+    return SHM_OK;
 }
 
 shm_status shm_vmd_finish(shm_vmd *vmd, void *modes, void *residual, double *centres)

@@ -52,11 +52,10 @@ shm_status shm_vmd_size(const shm_vmd_config *config, size_t *bytes);
 shm_status shm_vmd_init(shm_vmd **vmd, const shm_vmd_config *config, void *work, size_t bytes);
 
 /* Begins on a record, which must stay in place until shm_vmd_finish. `centres` holds a starting frequency for
-   each mode, 0 to fs / 2, or is NULL to start on the spectrum's peaks. */
+   each mode, 0 to fs / 2, or is NULL to start on the spectrum's peaks. Refuses NaN and infinity. */
 shm_status shm_vmd_start(shm_vmd *vmd, const void *samples, const double *centres);
 
-/* Runs until convergence, or for `limit` more iterations; call it again to go on. SHM_NOT_FINITE means that
-   the modes diverged, which a smaller tau cures. */
+/* Runs until convergence, or for `limit` more iterations; call it again to go on. */
 shm_status shm_vmd_iterate(shm_vmd *vmd, size_t limit, shm_vmd_progress *progress);
 
 /* Writes modes[mode][channel][sample] in ascending order of centres[mode], in Hz, and what they leave of the

@@ -41,10 +41,10 @@ static shm_status K(start)(shm_vmd *vmd, const void *samples, const double *cent
     return SHM_OK;
 }
 
-static shm_status K(iterate)(shm_vmd *vmd, size_t limit)
+static void K(iterate)(shm_vmd *vmd, size_t limit)
 {
     const shm_vmd_config *config = &vmd->config;
-    const real noise = K(noise_floor)(vmd), diverged = (real)(1e6 * vmd->energy);
+    const real noise = K(noise_floor)(vmd);
     /* By Parseval's theorem, a spectrum's squares sum to n / 2 times those of its samples. */
     const double absolute_limit =
         config->absolute_tolerance * vmd->scale * vmd->scale * (double)config->samples / 2;
@@ -56,8 +56,6 @@ static shm_status K(iterate)(shm_vmd *vmd, size_t limit)
         real relative_change = 0, absolute_change = 0;
         for (size_t mode = 0; mode < config->modes; mode++) {
             const real energy = v_sum(sums[mode].energy), change = v_sum(sums[mode].change);
-            if (!(energy <= diverged))
-                return SHM_NOT_FINITE;
             if (energy > noise) {
                 centres[mode] += v_sum(sums[mode].moment) / energy;
                 relative_change += change / energy;
@@ -68,7 +66,6 @@ static shm_status K(iterate)(shm_vmd *vmd, size_t limit)
         vmd->progress.converged = relative_change < config->tolerance &&
                                   (config->absolute_tolerance == 0 || absolute_change <= absolute_limit);
     }
-    return SHM_OK;
 }
 
 /* Returns 0 if a mode overflowed on its way back to the samples' scale. */

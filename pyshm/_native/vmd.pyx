@@ -105,9 +105,6 @@ def decompose(x, double fs, size_t count, double alpha, double tau, start, doubl
             status = shm_vmd_start(vmd, samples, first_centres)
         while not status:
             status = shm_vmd_iterate(vmd, min(batch, max_iterations - progress.iterations), &progress)
-            if status == SHM_NOT_FINITE:
-                with gil:
-                    raise ValueError(f"the modes diverged with tau={tau:g}; use a smaller tau, or 0")
             if progress.converged or progress.iterations == max_iterations:
                 status = shm_vmd_finish(vmd, modes_out, residual_out, centres_out)
                 break

@@ -1,0 +1,118 @@
+"""Times `pyshm.vmd` and `pyshm.instantaneous` beside their peers, and measures VMD's memory.
+
+Needs fast-vmdpy and numba; vmdpy, sktime and vmdrs-py join in if installed. Takes about three minutes.
+"""
+
+import argparse
+import tracemalloc
+from collections.abc import Callable, Mapping
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.signal import hilbert
+
+import pyshm
+from tools.bench.timing import duration, race
+
+FS = 400.0
+TONES = (4.0, 15.6, 40.0, 63.0, 90.0, 130.0)
+ITERATIONS = 499  # what vmdpy and its copies are fixed to
+LENGTHS = (800, 801, 997, 10_000, 10_007, 100_000, 100_003)
+# These keep every iterate: a gigabyte at 10,000 samples.
+HUNGRY_PEERS = {"vmdpy": "vmdpy", "sktime": "sktime.libs.vmdpy", "vmdrs-py": "vmdrs_py"}
+HUNGRY_LENGTHS = (800, 10_000)
+
+Rival = Callable[[NDArray[Any]], Any]
+
+
+def signal(n: int) -> NDArray[Any]:
+    t = np.arange(n) / FS
+    return np.sin(2 * np.pi * np.outer(TONES, t)).sum(axis=0) + np.random.default_rng(n).normal(0, 0.1, n)
+
+
+def peer_vmd(module: str, iterations: int, **settings: Any) -> Rival:
+    decompose = import_module(module).VMD
+
+    def run(x: NDArray[Any]) -> None:
+        history = decompose(x, 1000.0, 0.0, len(TONES), 0, 1, 0.0, **settings)[2]
+        if len(history) < iterations:
+            raise RuntimeError(f"{module} stopped after {len(history)} of {iterations} iterations")
+
+    return run
+
+
+def fast_vmdpy(iterations: int) -> dict[str, Rival]:
+    return {"fast-vmdpy": peer_vmd("fast_vmdpy", iterations, max_iterations=iterations + 1, use_numba=True)}
+
+
+def print_header(title: str) -> None:
+    print(
+        f"\n{title}\n\n| samples | peer | peer's time | float64 | ratio | float32 | ratio |\n{'| --- ' * 7}|"
+    )
+
+
+def print_rows(
+    label: str, x: NDArray[Any], ours: Rival, peers: Mapping[str, Rival], peer_rounds: int
+) -> None:
+    repeats = 1 + 20_000 // len(x)
+    times = [race({"pyshm": ours}, [given] * repeats)["pyshm"] for given in (x, x.astype(np.float32))]
+    for peer, theirs in race(peers, [x], peer_rounds).items():
+        cells = " | ".join(f"{duration(seconds)} | {theirs / seconds:.1f}x" for seconds in times)
+        print(f"| {label} | {peer} | {duration(theirs)} | {cells} |", flush=True)
+
+
+def fixed_iterations(lengths: list[int]) -> None:
+    print_header(f"{len(TONES)} modes, {ITERATIONS} iterations:")
+    ours = partial(pyshm.vmd, fs=FS, init="uniform", tol=0, max_iter=ITERATIONS)
+    for n in lengths:
+        peers = fast_vmdpy(ITERATIONS)
+        for name, module in HUNGRY_PEERS.items():
+            if n in HUNGRY_LENGTHS and find_spec(module.partition(".")[0]):
+                peers[name] = peer_vmd(module, ITERATIONS)
+        print_rows(f"{n:,}", signal(n), ours, peers, peer_rounds=5 if n < 2000 else 1)
+
+
+def default_stopping(lengths: list[int]) -> None:
+    print_header("Default settings, and the peer held to as many iterations:")
+    ours = partial(pyshm.vmd, fs=FS)
+    for n in lengths:
+        x = signal(n)
+        iterations = ours(x).iterations
+        print_rows(f"{n:,} ({iterations} iterations)", x, ours, fast_vmdpy(iterations), peer_rounds=3)
+
+
+def instantaneous(lengths: list[int]) -> None:
+    def with_scipy(x: NDArray[Any]) -> object:
+        return np.gradient(np.unwrap(np.angle(hilbert(x))))
+
+    print_header("`instantaneous`, against `hilbert`, `angle`, `unwrap` and `gradient`:")
+    for n in lengths:
+        print_rows(f"{n:,}", signal(n), partial(pyshm.instantaneous, fs=FS), {"SciPy": with_scipy}, 15)
+
+
+def memory() -> None:
+    print("\nPeak memory in float64, results included:\n\n| samples | MiB |\n| --- | --- |")
+    for n in (100_000, 100_003, 1_000_000, 1_000_003):
+        x = signal(n)
+        tracemalloc.start()
+        pyshm.vmd(x, FS, max_iter=100_000)
+        print(f"| {n:,} | {tracemalloc.get_traced_memory()[1] / 2**20:.1f} |")
+        tracemalloc.stop()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("lengths", nargs="*", type=int, default=list(LENGTHS))
+    lengths = parser.parse_args().lengths
+    fixed_iterations(lengths)
+    default_stopping(lengths)
+    instantaneous(lengths)
+    memory()
+
+
+if __name__ == "__main__":
+    main()
