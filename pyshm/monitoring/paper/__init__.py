@@ -1,0 +1,1 @@
+"""The temperature paper's chain, as published: `Monitor(fs, recipe="paper")`."""

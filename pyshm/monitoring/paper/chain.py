@@ -1,0 +1,174 @@
+"""VMD, instantaneous frequency, PCA and moving-window K-means, at each sensor on its own."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike, NDArray
+
+from pyshm.arrays import Batch, Signal, as_batch, check_rate
+from pyshm.errors import RecordError
+from pyshm.model.sensor import Sensor
+from pyshm.monitoring.location import checked_geometry
+from pyshm.monitoring.paper.clustering import WINDOW, Floats, cluster, detection_index
+from pyshm.monitoring.paper.results import PaperAssessment, PaperLocation, PaperState, SensorSteps
+from pyshm.monitoring.paper.temperature import remove_first_component
+from pyshm.signal.analytic import instantaneous
+from pyshm.signal.decomposition import Decomposition, vmd
+
+_INTERVALS_PER_RECORD = 5  # the paper's L = 112 of 560 samples
+_EXTREMES = 4  # the baseline holds this many of the coldest records, and of the warmest
+_HISTORY = WINDOW - 1
+
+
+@dataclass(eq=False)
+class PaperChain:
+    """The temperature paper's method. Its index is a diagnostic: it is often positive on a healthy bridge.
+
+    Attributes:
+        fs: The sampling rate in Hz.
+        modes: VMD's number of modes, for all sensors or for each.
+        alpha: VMD's penalty. The paper's 1000 merges its bridge's first two modes.
+        watched: Which mode is clustered, counting from 0 for the lowest.
+        seconds: The part of each record that is analysed.
+        starts: How many times K-means is started at random in each window.
+        seed: Fixes those starts.
+    """
+
+    fs: float
+    modes: int | Sequence[int] = 6
+    alpha: float = 5000.0
+    watched: int = 0
+    seconds: tuple[float, float] = (0.1, 1.5)
+    starts: int = 100
+    seed: int = 0
+
+    def fit(self, batch: Batch, temperatures: ArrayLike | None = None) -> "PaperChain":
+        """Keep the four coldest and four warmest records; without temperatures, by their frequencies."""
+        records = as_batch(batch)
+        self.sensor_ = Sensor.from_record(records[0], check_rate(self.fs))
+        self._check_settings()
+        if len(records) < 2:
+            raise ValueError("the paper's baseline needs a cold and a warm record at least; it used 8")
+        if temperatures is not None:
+            warmth = np.asarray(temperatures, dtype=np.float64)
+            if warmth.shape != (len(records),) or not np.isfinite(warmth).all():
+                raise ValueError(f"temperatures must be {len(records)} numbers, one for each record")
+            records = [records[index] for index in _extremes(warmth)]
+        by_sensor = [frequencies for _, frequencies in self._decompose(records)]
+        pitch = np.median([np.median(found[:, self.watched], axis=-1) for found in by_sensor], axis=0)
+        self.baseline_ = tuple(frequencies[_extremes(-pitch)] for frequencies in by_sensor)
+        return self
+
+    def assess(
+        self, batch: Batch, temperatures: ArrayLike | None = None, state: PaperState | None = None
+    ) -> PaperAssessment:
+        """Look for a change from each record to the next. The method has no use for `temperatures`."""
+        if not hasattr(self, "baseline_"):
+            raise ValueError("call fit with a healthy baseline first")
+        records, count = as_batch(batch), self.sensor_.count
+        if state is None:
+            unknown = np.full((count, _HISTORY, 1), np.nan)
+            state = PaperState(0, unknown.repeat(2, axis=2), unknown.repeat(self.starts, axis=2), False)
+        if not isinstance(state, PaperState) or state.dc.shape != (count, _HISTORY, self.starts):
+            raise ValueError("this state comes from another monitor; pass state=None to start afresh")
+        orders = self._random_orders(state.seen, len(records) * _INTERVALS_PER_RECORD)
+        sensors = tuple(
+            self._steps(sensor, decompositions, frequencies, orders, state)
+            for sensor, (decompositions, frequencies) in enumerate(self._decompose(records))
+        )
+        di = np.stack([steps.di for steps in sensors], axis=1).reshape(len(records), -1, count, self.starts)
+        detections = np.count_nonzero(di > 0, axis=1) > 0
+        flagged = (detections.mean(axis=2) > 0.5).any(axis=1)
+        alarm = np.logical_or.accumulate(flagged) | state.alarm
+        return PaperAssessment(
+            p_value=np.full(len(records), np.nan),
+            flagged=flagged,
+            alarm=alarm,
+            judged=np.isfinite(di[:, -1, 0, 0]),
+            detections=detections,
+            sensors=sensors,
+            state=PaperState(
+                state.seen + len(orders),
+                np.array([steps.intervals[-_HISTORY:] for steps in sensors]),
+                np.array([steps.dc[-_HISTORY:] for steps in sensors]),
+                bool(alarm[-1]),
+            ),
+        )
+
+    def locate(self, batch: Batch, spans: Sequence[float], sensors: Sequence[float | None]) -> PaperLocation:
+        """The sensor whose random starts agree best on a detection. `batch` must span the change."""
+        result = self.assess(batch)
+        positions = np.array(checked_geometry(spans, sensors, self.sensor_.count)[1], dtype=np.float64)
+        scores = np.array([_agreement(steps.di > 0) for steps in result.sensors]) * np.isfinite(positions)
+        return PaperLocation(float(positions[scores.argmax()] if scores.any() else np.nan), positions, scores)
+
+    def _check_settings(self) -> None:
+        if np.shape(self.modes) not in ((), (self.sensor_.count,)):
+            raise ValueError(f"modes must be one number, or one for each of the {self.sensor_.count} sensors")
+        if not (np.min(self.modes) >= 2 and 0 <= self.watched < np.min(self.modes)):
+            raise ValueError("PCA needs at least 2 modes, and watched must count one of them, from 0")
+        if self.seconds[0] < 0 or (self.seconds[1] - self.seconds[0]) * self.fs < 4 * _INTERVALS_PER_RECORD:
+            raise ValueError(f"seconds={self.seconds} holds too few samples at {self.fs:g} Hz; widen it")
+        if self.starts < 1:
+            raise ValueError(f"starts must be at least 1, not {self.starts}")
+
+    def _decompose(self, records: list[Signal]) -> list[tuple[tuple[Decomposition, ...], Floats]]:
+        """For each sensor: each record's VMD, and the instantaneous frequencies of the analysed part."""
+        first, stop = (round(time * self.fs) for time in self.seconds)
+        stop -= (stop - first) % _INTERVALS_PER_RECORD
+        signals = [self._samples(record, number, stop) for number, record in enumerate(records)]
+        by_sensor = []
+        for sensor, modes in enumerate(np.broadcast_to(self.modes, self.sensor_.count)):
+            decompositions = tuple(
+                vmd(x[sensor], self.fs, modes, self.alpha, tau=0.1, tol=1e-5, max_iter=100_000, abs_tol=0.1)
+                for x in signals
+            )
+            frequencies = [instantaneous(d.modes, self.fs).frequency[:, first:stop] for d in decompositions]
+            by_sensor.append((decompositions, np.array(frequencies)))
+        return by_sensor
+
+    def _samples(self, record: Signal, number: int, fewest: int) -> Floats:
+        try:
+            samples = self.sensor_.samples(record)
+            if samples.shape[1] < fewest:
+                raise RecordError(f"it has {samples.shape[1]} samples, and the analysis reads {fewest}")
+        except RecordError as error:
+            raise RecordError(f"record {number}: {error}") from None
+        return samples.astype(np.float64)
+
+    def _random_orders(self, first: int, windows: int) -> NDArray[np.intp]:
+        """Seeded by each window's place in the stream, so that its division into batches has no effect."""
+        places = np.tile(np.arange(WINDOW), (self.starts, 1))
+        generators = (np.random.default_rng([self.seed, first + window]) for window in range(windows))
+        return np.array([rng.permuted(places, axis=1) for rng in generators])
+
+    def _steps(
+        self,
+        sensor: int,
+        decompositions: tuple[Decomposition, ...],
+        frequencies: Floats,
+        orders: NDArray[np.intp],
+        state: PaperState,
+    ) -> SensorSteps:
+        removed = [remove_first_component(self.baseline_[sensor], record) for record in frequencies]
+        components, corrected = np.array(removed).swapaxes(0, 1)
+        intervals = np.quantile(corrected[:, self.watched].reshape(len(orders), -1), (0.25, 0.75), axis=1).T
+        windows = sliding_window_view(np.vstack([state.intervals[sensor], intervals]), (WINDOW, 2))[:, 0]
+        early = max(0, _HISTORY - state.seen)
+        labels, dc = np.full(orders.shape, -1), np.full(orders.shape[:2], np.nan)
+        labels[early:], dc[early:] = cluster(windows[early:], orders[early:])
+        cb, di = detection_index(np.vstack([state.dc[sensor], dc]))
+        return SensorSteps(decompositions, frequencies, components, corrected, intervals, labels, dc, cb, di)
+
+
+def _extremes(warmth: Floats) -> NDArray[np.intp]:
+    return np.delete(np.argsort(warmth, kind="stable"), slice(_EXTREMES, -_EXTREMES))
+
+
+def _agreement(positive: NDArray[np.bool_]) -> float:
+    """The largest share of starts (columns) that detect something, in just the same windows."""
+    patterns = Counter(start.tobytes() for start in positive.T if start.any())
+    return float(max(patterns.values(), default=0) / positive.shape[1])

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+
+from pyshm.monitoring.paper.chain import PaperChain
+from pyshm.monitoring.paper.temperature import remove_first_component
+from pyshm.simulate.two_span import FS, SENSORS, SPANS, Bridge, moving_load, scenario
+from tools.reproduce_temperature import fitted_chain, four_crossings
+
+
+@pytest.fixture(scope="module")
+def healthy():
+    return Bridge()
+
+
+@pytest.fixture(scope="module")
+def chain(healthy):
+    return fitted_chain(healthy)
+
+
+@pytest.fixture(scope="module")
+def batch(healthy):
+    return four_crossings(healthy, Bridge([scenario(3, 0.9)]))
+
+
+@pytest.fixture(scope="module")
+def result(chain, batch):
+    return chain.assess(batch)
+
+
+def test_s01_flags_the_damage_and_not_the_return_to_frost(result):
+    assert result.detections[2, 0].all()
+    assert not result.detections[3, 0].any()
+    assert result.judged.tolist() == [False, True, True, True]
+    assert result.alarm[2:].all()
+
+
+def test_the_experiment_alarms_with_no_damage_too(chain, healthy):
+    assert chain.assess(four_crossings(healthy, healthy)).detections[2, 0].all()
+
+
+def test_the_steps_have_the_papers_sizes(result):
+    steps = result.sensors[0]
+    assert steps.frequencies.shape == steps.corrected.shape == (4, 6, 560)
+    assert result.sensors[1].frequencies.shape == (4, 5, 560)
+    assert steps.intervals.shape == (20, 2)
+    assert np.isfinite(steps.dc[:, 0]).sum() == 16
+    assert np.isfinite(steps.di[:, 0]).sum() == 12
+    assert steps.decompositions[1].frequencies[[0, 2, 3, 4, 5]] == pytest.approx(
+        [15.6, 48, 56.5, 98.7, 110], rel=0.01
+    )
+
+
+def test_pca_takes_out_the_temperature(result):
+    steps = result.sensors[0]
+    before, after = (np.ptp(np.median(f[:2, 0], axis=-1)) for f in (steps.frequencies, steps.corrected))
+    assert after < before / 5
+
+
+def test_pca_matches_scikit_learn():
+    rows = np.random.default_rng(0).normal(20, 3, (9, 4, 3))
+    scores, corrected = remove_first_component(rows[:8], rows[8])
+    table = rows[..., 1]
+    mean, spread = table.mean(axis=0), table.std(axis=0, ddof=1)
+    pca = PCA()
+    expected = pca.fit_transform((table - mean) / spread)[8]
+    assert abs(scores[:, 1]) == pytest.approx(abs(expected))
+    assert corrected[:, 1] == pytest.approx(mean + spread * pca.inverse_transform([[0, *expected[1:]]])[0])
+
+
+def test_a_state_continues_the_stream(chain, batch, result):
+    rest = chain.assess(batch[1:], state=chain.assess(batch[:1]).state)
+    np.testing.assert_array_equal(rest.sensors[2].di, result.sensors[2].di[5:])
+
+
+def test_the_starts_agree_best_at_s01(chain, batch):
+    assert chain.locate(batch, SPANS, SENSORS).position == 2.5
+
+
+def test_a_long_baseline_keeps_its_extremes(healthy):
+    degrees = [20, -30, 70, -29, 69, 10, -28, 68, -27, 67]
+    records = [moving_load(healthy, value)[0] for value in degrees]
+    told, untold = (PaperChain(FS).fit(records, given).baseline_[0] for given in (degrees, None))
+    assert len(told) == 8
+    np.testing.assert_array_equal(told, untold)
+    assert (abs(np.median(told[:, 0], axis=-1) - 15.8) > 1).all()
+
+
+def test_a_short_record_is_refused_by_number(chain, batch):
+    with pytest.raises(ValueError, match="record 1: it has 500 samples"):
+        chain.assess([batch[0], batch[1][:, :500]])
