@@ -15,16 +15,16 @@ from pyshm.monitoring.beam_model import Floats
 from pyshm.monitoring.location_reference import Reference
 
 if TYPE_CHECKING:
-    from pyshm.monitoring.measurements import Measurements
+    from pyshm.model.monitor_results import Measurements
 
 _MOST_SPANS = 12
 _POSITIONS_PER_SPAN = 100
 _NEARBY = 0.1  # of the mean span: how close counts as the same place
 _CONFIDENT = 0.9  # the share of the score that the candidates hold
-_LEAST_STRENGTH = 4.0  # standard deviations
+_LEAST_STRENGTH = 4.5  # standard deviations
 _MOST_MISFIT = 4.0  # mean square, in standard deviations, of what the best crack leaves
 _SIGNATURE_ERROR = 0.2  # of a crack's signature: how closely the beam predicts it
-_SPAN_WEATHER = 0.005  # of one span's stiffness, lastingly: 1.5 degrees in concrete
+_SPAN_WEATHER = 0.015  # of one span's stiffness, lastingly: 4 degrees in concrete
 _FEWEST_MODES = 2
 
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from pyshm.errors import ModelError
 
 if TYPE_CHECKING:
-    from pyshm.monitoring.measurements import Measurements
+    from pyshm.model.monitor_results import Measurements
 
 Floats = NDArray[np.float64]
 
@@ -26,6 +26,8 @@ _MOST_DIRECTIONS = 3  # temperature, its difference along the bridge, and the be
 _RECORDS_PER_DIRECTION = 8
 _TAIL_DEGREES = 4.0
 _SHARED_NOISE = 0.3  # of a typical record's variance: what even the clearest record keeps
+_UNSEEN_WEATHER = 0.05  # of a common shift past the baseline's range: what else frost may move
+_CURVED_WEATHER = 0.03  # of the shapes' shift: what straight weather directions miss of it
 _LEAST_VARIANCE = 1e-12
 _ROUNDS = 30
 
@@ -107,7 +109,10 @@ class Reference:
             state, doubt = _weather_of(deviations - shift, precision, self.weather)
             squares = _expected_squares(deviations - shift, self.weather, state, doubt)
             weights = clarity * _tail_weights(clarity * squares / self.noise)
-        covariance = np.linalg.inv(information) + np.diag(self.mean_variance.ravel())
+        usual_warmth = 2 * np.linalg.norm(self.weather[:, 0].mean(axis=0))
+        unseen = _UNSEEN_WEATHER * max(0, abs(np.median(shift[:, 0])) - usual_warmth)
+        unmodelled = unseen**2 + _CURVED_WEATHER**2 * np.mean(shift[:, 1:] ** 2)
+        covariance = np.linalg.inv(information) + np.diag(self.mean_variance.ravel() + unmodelled)
         return shift.ravel(), covariance + weather @ weather.T
 
     def to_bytes(self) -> bytes:
