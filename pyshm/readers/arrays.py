@@ -33,7 +33,7 @@ def columns_of(array: NDArray[Any], header: str = "") -> list[Column]:
     rows = np.atleast_2d(np.squeeze(array))
     if rows.dtype.kind not in "fiu" or rows.ndim != 2 or min(rows.shape) > MAX_COLUMNS or not rows.size:
         raise RecordError(
-            f"a record is real numbers shaped (samples,) or (channels, samples), not {array.dtype} {array.shape}"
+            f"a record is a vector or a matrix of real numbers, not {array.dtype} {array.shape}"
         )
     if len(rows) > rows.shape[1]:
         rows = rows.T
@@ -46,25 +46,23 @@ def columns_of(array: NDArray[Any], header: str = "") -> list[Column]:
 
 
 def named_arrays(arrays: Mapping[str, NDArray[Any]]) -> Source:
-    """Variables as a script saves them: the longest hold the samples and times, and a scalar may be the rate."""
-    numeric = {name: array for name, array in arrays.items() if array.dtype.kind in "fiu" and array.size}
-    length = max((max(array.shape, default=1) for array in numeric.values()), default=1)
-    if length < 2:
+    """A script's variables: the longest hold the samples and times, and a scalar may be the rate."""
+    numeric = [
+        (path.rpartition(".")[2], array) for path, array in arrays.items() if array.dtype.kind in "fiu"
+    ]
+    sizes = [(is_acceleration(name), max(array.shape)) for name, array in numeric if array.size > 1]
+    if not sizes:
         raise RecordError("the file holds no array of real numbers; save the samples as a plain matrix")
-    columns = []
-    for path, array in numeric.items():
-        if length in array.shape:
-            columns += columns_of(array, path.rpartition(".")[2])
-    rates = set()
-    for path, array in numeric.items():
-        name = compact(path.rpartition(".")[2])
-        if array.size == 1 and array.item() > 0:
-            if _RATE.fullmatch(name):
-                rates.add(float(array.item()))
-            elif _STEP.fullmatch(name):
-                rates.add(1 / array.item())
+    longest = max(length for _, length in sizes)
+    length = max(size for size in sizes if 10 * size[1] > longest)[1]
+    columns = [
+        column for name, array in numeric if length in array.shape for column in columns_of(array, name)
+    ]
+    scalars = [(compact(name), float(array.item())) for name, array in numeric if array.size == 1]
+    rates = [value for name, value in scalars if _RATE.fullmatch(name) and value > 0]
+    rates += [1 / value for name, value in scalars if _STEP.fullmatch(name) and value > 0]
     if rates and max(rates) > min(rates) * (1 + 1e-6):
         raise RecordError(
-            f"the file states several sampling rates, {sorted(rates)}; save each record by itself"
+            f"the file states several sampling rates, {rates}; choose a variable with sheet (--sheet)"
         )
-    return Source([replace(column, fs=min(rates, default=None)) for column in columns])
+    return Source([replace(column, fs=next(iter(rates), None), fs_rounding=1e-7) for column in columns])

@@ -1,5 +1,6 @@
 """From a file's columns to timed channels in their final units."""
 
+from bisect import bisect
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -33,7 +34,7 @@ def assemble(source: Source, options: Options) -> Samples:
     channels = choose_channels(roles.others, options.channels, source.only_channels)
     data, unit = _stack(channels, options.unit)
     count = data.shape[1]
-    clocks = [column for column in roles.clocks if len(column.values) == count]
+    clocks = _own_clocks(source.columns, [c for c in roles.clocks if len(c.values) == count], channels)
     clock = read_clock(clocks, options.fs or channels[0].fs, options.time_unit)
     counts = _unwrapped(roles.counter) if roles.counter and len(roles.counter.values) == count else None
     if clock:
@@ -44,9 +45,11 @@ def assemble(source: Source, options: Options) -> Samples:
     names = _names(channels)
     samples = Samples(data, times, names, unit, fs, options.fs)
     kept = _drop_lost_rows(samples, names)
-    if counts is not None and len(samples.times):
+    counts = counts if counts is None else counts[kept]
+    kept = _drop_repeated_rows(samples)
+    if counts is not None:
         _note_skips(samples, counts[kept])
-    _date(samples, source, clock.origin if clock else None)
+    _date(samples, source, clock.origin if clock else next((c.origin for c in clocks), None))
     return samples
 
 
@@ -107,9 +110,22 @@ def _stated_rate(column: Column, given: float | None) -> float:
     return fs
 
 
+def _own_clocks(columns: list[Column], clocks: list[Column], channels: list[Column]) -> list[Column]:
+    """In a table of time, channel, time, channel, each channel has the clock on its left."""
+    places = sorted(columns.index(clock) for clock in clocks if not clock.stamped)
+    if len(places) < 2 or 1 in np.diff([*places, len(columns)]):
+        return clocks
+    at = [next(i for i, c in enumerate(columns) if c.values is channel.values) for channel in channels]
+    own = [columns[places[max(bisect(places, place) - 1, 0)]] for place in at]
+    if not all(np.array_equal(clock.values, own[0].values, equal_nan=True) for clock in own):
+        raise RecordError("the channels have different time columns; choose some with channels (--channels)")
+    return own[:1]
+
+
 def _unwrapped(counter: Column) -> NDArray[np.float64]:
     values = counter.values.astype(float, copy=False)
-    return unwrap(values, np.nanmax(values) - np.nanmin(values) + 1)
+    period = np.nanmax(values) - np.nanmin(values) + 1
+    return unwrap(values, period) if period in (2**8, 2**16, 2**24, 2**32) else values
 
 
 def _drop_lost_rows(samples: Samples, names: tuple[str, ...]) -> NDArray[np.intp] | slice:
@@ -137,6 +153,17 @@ def _drop_lost_rows(samples: Samples, names: tuple[str, ...]) -> NDArray[np.intp
     if len(kept) < 2:
         raise RecordError("the file holds no two rows with a finite number in every channel")
     samples.data, samples.times = samples.data[:, kept], samples.times[kept]
+    return kept
+
+
+def _drop_repeated_rows(samples: Samples) -> NDArray[np.intp] | slice:
+    """Remove rows that were logged twice, unless equal stamps are only coarse. Gives the rows that remain."""
+    repeats = np.flatnonzero(samples.times[1:] == samples.times[:-1]) + 1
+    if not len(repeats) or not np.array_equal(samples.data[:, repeats], samples.data[:, repeats - 1]):
+        return slice(None)
+    kept = np.delete(np.arange(len(samples.times)), repeats)
+    samples.data, samples.times = samples.data[:, kept], samples.times[kept]
+    samples.known_breaks = {int(np.searchsorted(kept, at)): why for at, why in samples.known_breaks.items()}
     return kept
 
 

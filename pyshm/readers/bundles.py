@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -14,8 +14,9 @@ from pyshm.readers import headers
 from pyshm.readers.dates import from_epoch
 from pyshm.readers.delimited import read_delimited
 from pyshm.readers.grid import read_rows
+from pyshm.readers.layout import NoTableError
+from pyshm.readers.limits import MAX_ZIP_BYTES, check_bytes
 from pyshm.readers.source import Source
-from pyshm.readers.units import acceleration_factor
 from pyshm.readers.workbook import WORKBOOK_SUFFIXES, open_workbook
 from pyshm.record import ACCELERATION
 
@@ -24,6 +25,7 @@ Tables = dict[str, Callable[[], Source]]
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc")
 
 _MAX_SEARCHED = 20  # tables; a phone app saves one for each sensor
+_SUMMARY_ROWS = 20
 _PHYPHOX_TIMES = re.compile(r"(?:.*/)?meta/time|metadata time", re.IGNORECASE)
 _METADATA = re.compile(r"(?:.*/)?(?:meta/.*|metadata.*|annotation)", re.IGNORECASE)
 _SENSOR_LOGGER_IN_SI = ("accelerometer", "totalacceleration", "gravity")
@@ -37,7 +39,7 @@ class Wanted:
 
 
 def _has_accelerations(source: Source) -> bool:
-    return any(acceleration_factor(c.unit) or headers.is_acceleration(c.name) for c in source.columns)
+    return any(headers.is_acceleration(c.name, c.unit) for c in source.columns)
 
 
 ACCELEROMETER = Wanted(
@@ -48,8 +50,14 @@ ACCELEROMETER = Wanted(
 
 
 def is_phone_folder(folder: Path) -> bool:
-    marks = ("meta/device.csv", "Raw Data.csv", "Accelerometer.csv", "TotalAcceleration.csv")
-    return any((folder / mark).is_file() for mark in marks)
+    """Whether a folder is one recording, rather than a collection that happens to hold a "Raw Data.csv"."""
+    if (folder / "meta" / "device.csv").is_file():
+        return True
+    if not any(
+        (folder / f"{name}.csv").is_file() for name in ("Raw Data", "Accelerometer", "TotalAcceleration")
+    ):
+        return False
+    return not any(re.search(r"\d", path.stem) for path in folder.glob("*.csv"))
 
 
 def read_part(path: Path, part: str | None, wanted: Wanted) -> Source:
@@ -76,6 +84,7 @@ def _open(path: Path) -> Iterator[Tables]:
     elif suffix == ".zip":
         with ZipFile(path) as archive:
             members = [member for member in archive.infolist() if _is_table(member.filename)]
+            check_bytes(sum(member.file_size for member in members), MAX_ZIP_BYTES, "unpacked, the zip")
             yield {_stem(member.filename): partial(_read_member, archive, member) for member in members}
     elif suffix in WORKBOOK_SUFFIXES:
         with open_workbook(path) as sheets:
@@ -125,11 +134,10 @@ def _search(tables: Tables, wanted: Wanted) -> tuple[str, Source]:
             return found[0], tables[found[0]]()
     readable = {}
     for name, table in tables.items() if len(tables) <= _MAX_SEARCHED else ():
-        try:
+        with suppress(NoTableError):
             readable[name] = table()
-        except RecordError:
-            continue  # notes, or an empty sheet
-    fitting = [name for name, source in readable.items() if wanted.holds(source)] or list(readable)
+    long = [name for name, source in readable.items() if len(source.columns[0].values) > _SUMMARY_ROWS]
+    fitting = [name for name in long or readable if wanted.holds(readable[name])] or long or list(readable)
     if len(fitting) == 1:
         return fitting[0], readable[fitting[0]]
     if not tables:

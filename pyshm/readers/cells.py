@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import date
 from typing import Any
@@ -11,7 +12,7 @@ from pyshm.readers.units import is_unit, plain
 
 _NUMBER = re.compile(
     r"(?:(?P<label>[^\W\d][\w ]{0,30}?)\s*[:=]\s*)?(?P<open>\()?(?P<sign>[-+\u2212\u2013])?"
-    r"(?P<digits>(?:\d{1,3}(?:[ '\u00a0\u202f\u2019]\d{3})+(?!\d)|\d|[.,]\d)[\d.,]*)(?P<power>[eEdD][-+\u2212]?\d+)?"
+    r"(?P<digits>(?:\d{1,3}(?:[ '\u2019]\d{3})+(?!\d)|\d|[.,]\d)[\d.,]*)(?P<power>[eEdD][-+\u2212]?\d+)?"
     r"(?P<minus>-)?(?(open)\))\s*(?P<unit>[^\d\s.,:/-].{0,15})?"
 )
 _MISSING = re.compile(
@@ -26,7 +27,7 @@ def is_missing(cell: Any) -> bool:
 
 def match_number(cell: str) -> re.Match[str] | None:
     """The parts of "-1.5", "1 234,5", "(0.2)", "0.2 g" or "x: 0.2"."""
-    number = _NUMBER.fullmatch(cell.strip().strip("'"))
+    number = _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell).strip().strip("'"))
     if not number or (number["unit"] and not is_unit(number["unit"])):
         return None
     digits = number["digits"]

@@ -9,7 +9,6 @@ import numpy as np
 from pyshm.errors import RecordError
 from pyshm.readers import headers
 from pyshm.readers.source import Column
-from pyshm.readers.units import acceleration_factor
 
 Selection = str | int | Sequence[str | int] | None
 
@@ -33,9 +32,7 @@ def choose_channels(columns: list[Column], wanted: Selection, only_channels: boo
 
 
 def _is_acceleration(column: Column) -> bool:
-    if column.unit and acceleration_factor(column.unit):
-        return True
-    return headers.is_acceleration(column.name)
+    return headers.is_acceleration(column.name, column.unit)
 
 
 def _narrow(columns: list[Column], keep: Callable[[Column], object]) -> list[Column]:
@@ -48,10 +45,10 @@ def _has_values(column: Column) -> bool:
 
 def _table_channels(columns: list[Column]) -> list[Column]:
     """The columns that are most surely an accelerometer's own."""
-    columns = _narrow(columns, lambda column: not headers.is_other_sensor(column.name))
+    columns = _narrow(columns, lambda column: not headers.is_other_sensor(column.name, column.unit))
     columns = _narrow(columns, lambda column: not headers.is_derived(column.name))
     columns = _narrow(columns, _is_acceleration)
-    if not any(map(_is_acceleration, columns)):
+    if not any(map(_is_acceleration, columns)) and {headers.axis(c.name) for c in columns} >= set("xyz"):
         columns = _narrow(columns, lambda column: headers.axis(column.name))
     columns = _narrow(columns, lambda column: headers.axis(column.name) or _has_values(column))
     return _narrow(columns, lambda column: not _is_magnitude(column, columns))

@@ -10,14 +10,16 @@ from pyshm.errors import RecordError
 from pyshm.readers import headers
 from pyshm.readers.dates import DAY, SPREADSHEET_EPOCH, epoch_tick, from_epoch
 from pyshm.readers.source import Column
-from pyshm.readers.units import seconds_in
+from pyshm.readers.units import acceleration_factor, seconds_in
 
 Floats = NDArray[np.float64]
 
 NOMINAL_TOLERANCE = 0.05  # how far a clock may run from the rate that it was set to
 
+SLOWEST_RATE = 0.99  # Hz
+
 _TICKS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-_PLAUSIBLE_RATES = (0.99, 45_000)
+_FASTEST_LOGGER = 45_000  # Hz; nothing faster stamps each sample with a whole number
 _MATLAB_DAYS = 693_960  # MATLAB's day number at the spreadsheet epoch
 _SAMPLE = 1000
 
@@ -37,29 +39,20 @@ class Roles:
 
 def find_roles(columns: list[Column], by_shape: bool = True) -> Roles:
     """Sort columns by their names, and with `by_shape` also by whether they rise steadily."""
-    named = [c for c in columns if c.stamped or headers.is_time(c.name, c.unit)]
-    named = [c for c in named if c.stamped or not headers.is_acceleration(c.name) or _rises(c)]
-    rest = [column for column in columns if column not in named]
-    if not by_shape:
-        return Roles([column for column in named if _rises(column)], None, rest)
-    ramps = [column for column in rest if _is_ramp(column)]
-    if len(ramps) == len(rest) and not named:
-        ramps = []
-    counters = [c for c in rest if len(columns) > 1 and headers.is_counter(c.name) and _counts(c)]
-    if len(counters) == len(rest):
-        counters = []
-    counters += [column for column in ramps if _counts(column) and column not in counters]
+    named = [column for column in columns if column.stamped or headers.is_time(column.name, column.unit)]
     clocks = [column for column in named if _rises(column) and not headers.is_interval(column.name)]
-    for column in ramps:
-        if not clocks and headers.is_frequency(column.name, column.unit):
-            raise RecordError(
-                f"the file holds a spectrum, not a time record: {column.name!r} is a frequency axis; "
-                "export the samples over time"
-            )
-    if not clocks:
-        _refuse_disorder(named)
-        clocks = [column for column in ramps if not column.unit and column not in counters]
+    if not by_shape:  # "Time history" may be a channel's name
+        return Roles(clocks, None, [column for column in columns if column not in clocks])
+    named = [c for c in named if c in clocks or c.stamped or not headers.is_acceleration(c.name)]
+    rest = [column for column in columns if column not in named]
+    ramps = [column for column in rest if _is_ramp(column) and not _is_surely_channel(column, bool(clocks))]
+    counters = [c for c in rest if (c in ramps or headers.is_counter(c.name)) and _counts(c)]
     others = [c for c in rest if c not in ramps + counters and not headers.is_interval(c.name)]
+    if not others:  # a clock is of no use without samples
+        ramps, counters, others = [], [], rest
+    if not clocks:
+        _refuse_other_axes(named, ramps)
+        clocks = [column for column in ramps if not column.unit and column not in counters]
     dates = [column for column in named if column.origin and column not in clocks]
     return Roles(sorted(clocks, key=_unevenness) + dates, next(iter(counters), None), others)
 
@@ -139,7 +132,7 @@ def _tick(column: Column, fs: float | None, time_unit: str | float | None) -> fl
         given = seconds_in(time_unit) if isinstance(time_unit, str) else time_unit
         if not given or not given > 0:
             raise RecordError(f"time_unit must be s, ms, us, ns or the seconds in a tick, not {time_unit!r}")
-        if known and given != known:
+        if known and given != known and _mean_step(column) * known < 1 / SLOWEST_RATE:
             raise RecordError(
                 f"the time column counts in units of {known:g} s, not {time_unit}; leave time_unit out"
             )
@@ -151,8 +144,7 @@ def _tick(column: Column, fs: float | None, time_unit: str | float | None) -> fl
         return None if _counts(column) else fits[0]
     if step < 0.25 and np.any(column.values[:_SAMPLE] % 1 > 0):
         return 1.0
-    fits = [tick for tick in _TICKS.values() if _PLAUSIBLE_RATES[0] < 1 / (step * tick) < _PLAUSIBLE_RATES[1]]
-    # Steps of 10 or 20 are milliseconds: what logs whole microseconds cannot sample at 50 kHz.
+    fits = [tick for tick in _TICKS.values() if SLOWEST_RATE < 1 / (step * tick) < _FASTEST_LOGGER]
     return fits[0] if len(fits) == 1 else None
 
 
@@ -167,12 +159,24 @@ def _unit_error(column: Column, fs: float | None) -> RecordError:
     )
 
 
-def _refuse_disorder(named: list[Column]) -> None:
+def _refuse_other_axes(named: list[Column], ramps: list[Column]) -> None:
+    """Without these checks, a file would be read at the user's rate as if it had no clock."""
+    for column in ramps:
+        if headers.is_frequency(column.name, column.unit):
+            raise RecordError(
+                f"the file holds a spectrum, not a time record: {column.name!r} is a frequency axis; "
+                "export the samples over time"
+            )
     for column in named:
         if not headers.is_interval(column.name) and len(np.unique(_spread(column))) > 12:
             raise RecordError(
-                f"the times in {column.name or 'the time column'!r} do not rise; sort the rows by time"
+                f"the times in {column.name or 'the file'!r} do not rise; sort the rows by time"
             )
+
+
+def _is_surely_channel(column: Column, has_clock: bool) -> bool:
+    named = headers.is_acceleration(column.name) or headers.axis(column.name)
+    return bool(acceleration_factor(column.unit) or (has_clock and named))
 
 
 def _first(values: NDArray[np.floating]) -> float:
@@ -202,12 +206,12 @@ def _mean_step(column: Column) -> float:
 
 def _rises(column: Column) -> bool:
     steps = np.diff(_spread(column))
-    return bool(np.sum(steps > 0) >= max(4 * np.sum(steps < 0), min(2, len(column.values) - 1), 1))
+    return int(np.sum(steps > 0)) >= max(4 * int(np.sum(steps < 0)), 1 if len(steps) < 2 else 2)
 
 
 def _is_ramp(column: Column) -> bool:
     """Whether a column that is not named as a clock rises like one."""
-    if headers.is_acceleration(column.name) or len(column.values) < 3:
+    if len(column.values) < 3:
         return False
     for steps in (_head_steps(column), np.diff(_spread(column))):
         if np.sum(steps < 0) > len(steps) / 100:
@@ -222,7 +226,8 @@ def _counts(column: Column) -> bool:
     return bool(len(steps) and np.mean(steps == 1) > 0.5 and not np.any(steps % 1))
 
 
-def _unevenness(column: Column) -> float:
+def _unevenness(column: Column) -> tuple[float, bool]:
     """A sensor's own clock is finer and steadier than that of the computer which logs it."""
     steps = _head_steps(column)
-    return round(float(steps.std() / abs(steps.mean())), 3) if len(steps) and steps.mean() else np.inf
+    spread = round(float(steps.std() / abs(steps.mean())), 3) if len(steps) and steps.mean() else np.inf
+    return spread, column.stamped or epoch_tick(_first(column.values)) is not None

@@ -6,9 +6,9 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from pyshm.readers.dates import UNDATED
+from pyshm.readers.dates import UNDATED, from_number
 from pyshm.readers.headers import compact
-from pyshm.readers.layout import Kind
+from pyshm.readers.rows import Kind
 from pyshm.readers.sheets import Sheet
 from pyshm.readers.units import plain, speed_factor
 
@@ -24,17 +24,22 @@ _SPEED = r"(?:vehicle|mean|avg)?(?:speed|velocity|geschwindigkeit)(ms|mps|kmh|kp
 
 def time_columns(sheet: Sheet) -> list[int]:
     """The column that dates the rows, or a column of dates and one of times of day."""
-    found = [sheet.find(_DATE), sheet.find(_TIME)]
+    day = sheet.find("day")
+    dated_day = day is not None and sheet.kind(day) is Kind.STAMP
+    found = [sheet.find(_DATE, *["day"] * dated_day), sheet.find(_TIME)]
     stamps = [column for column in range(len(sheet.names)) if sheet.kind(column) is Kind.STAMP]
     return [column for column in found if column is not None] or stamps[:1]
 
 
 def read_times(sheet: Sheet) -> tuple[datetime | None, ...] | None:
-    columns = time_columns(sheet)
+    """None if nothing dates the rows, as when they have only elapsed times or times of day."""
+    columns = [column for column in time_columns(sheet) if not _is_elapsed(sheet, column)]
     if not columns:
         return None
     readings = [sheet.times(column) for column in columns]
     times = [_join(pair[0], pair[-1]) for pair in zip(*readings, strict=True)]
+    if all(not time or time.date() == UNDATED.date() for time in times):
+        return None
     zoned = next((time.tzinfo is not None for time in times if time), None)
     for row, time in enumerate(times):
         if time and time.date() == UNDATED.date():
@@ -43,7 +48,14 @@ def read_times(sheet: Sheet) -> tuple[datetime | None, ...] | None:
             raise sheet.error(
                 row, columns[-1], "differs from the rows above: give every time a zone, or none"
             )
-    return None if zoned is None else tuple(times)
+    return tuple(times)
+
+
+def _is_elapsed(sheet: Sheet, column: int) -> bool:
+    if sheet.kind(column) is not Kind.NUMBER:
+        return False
+    numbers = sheet.numbers(column)
+    return 2 * sum(from_number(number) is not None for number in numbers) <= np.isfinite(numbers).sum()
 
 
 def _join(day: datetime | None, time: datetime | None) -> datetime | None:

@@ -24,6 +24,7 @@ _STAMP = re.compile(rf"{_DATE}(?:[T_ ,]+{_TIME})?|{_TIME}|\d{{8}}T\d{{6}}(?:\.\d
 _DAY_AND_MONTH = re.compile(r"(?<![\d:.,/-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?![\d:])")
 _MINUTES_AND_SECONDS = re.compile(r"\d\d?:\d\d[.,]\d+")
 _MAX_DECIMALS = 9
+_SERIAL_DAYS = (32_874, 73_051)  # a spreadsheet's numbers for 1990 and 2100
 
 
 class AmbiguousDateError(RecordError):
@@ -39,13 +40,23 @@ def from_epoch(seconds: float) -> datetime:
 
 
 def posix(moment: datetime) -> float:
-    """Seconds since 1970. A time without a zone counts as UTC, so that the machine's own zone never matters."""
+    """Seconds since 1970. A time without a zone counts as UTC, whatever the machine's own zone."""
     return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
 
 
 def epoch_tick(value: float) -> float | None:
     """Seconds in a tick, if `value` is a time between 2001 and 2100 counted in s, ms, µs or ns since 1970."""
     return next((tick for tick in (1.0, 1e-3, 1e-6, 1e-9) if 1e9 <= value * tick < 4.1e9), None)
+
+
+def from_number(value: float) -> datetime | None:
+    """A date given as a spreadsheet's day number, as YYYYMMDD, or as time since 1970."""
+    if _SERIAL_DAYS[0] <= value < _SERIAL_DAYS[1]:
+        return SPREADSHEET_EPOCH + timedelta(seconds=round(value * DAY))
+    if 19_700_101 <= value < 21_000_000 and value.is_integer():
+        return parse_date(f"{value:.0f}T000000")
+    tick = epoch_tick(value)
+    return from_epoch(value * tick) if tick else None
 
 
 def parse_date(text: str, day_first: bool = True) -> datetime | None:
@@ -58,7 +69,7 @@ def parse_date(text: str, day_first: bool = True) -> datetime | None:
         day, month = (numeric[1], numeric[3]) if day_first else (numeric[3], numeric[1])
         if int(month) > 12:
             return None
-        text = f"{numeric[4].rjust(3, '0').rjust(4, '2')}-{month:0>2}-{day:0>2}{text[numeric.end() :]}"
+        text = f"{('20' + numeric[4])[-4:]}-{month:0>2}-{day:0>2}{text[numeric.end() :]}"
     text = re.sub(r"(:\d\d?:\d\d?)[:,](?=\d)", r"\1.", text.replace("_", " "))
     # dateutil would read "UTC+2" the POSIX way, as two hours behind.
     text = re.sub(r" ?(?:UTC|GMT)(?=[-+])", "", text)
@@ -131,7 +142,7 @@ def _split_seconds(stamps: NDArray[np.bytes_]) -> tuple[NDArray[np.float64], NDA
 
 
 def _decimal_seconds(digits: NDArray[np.uint8]) -> NDArray[np.float64]:
-    """`digits` has a row for each character of "ss.fff", less "0"; whatever follows the decimals is ignored."""
+    """`digits` has a row for each character of "ss.fff", less "0". What follows the decimals is ignored."""
     seconds = digits[0] * 10.0 + digits[1]
     going = np.isin(digits[2:3], [(ord(mark) - ord("0")) % 256 for mark in ".,:"]).any(axis=0)
     for place, digit in enumerate(digits[3:], 1):

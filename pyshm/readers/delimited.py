@@ -1,9 +1,8 @@
-"""Delimited text, a block at a time. A library parses each regular block; an irregular one goes cell by cell."""
+"""Delimited text, in blocks. A library parses each regular block; an irregular one goes cell by cell."""
 
 import io
 import os
 import re
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
@@ -17,22 +16,12 @@ from pyshm.errors import RecordError
 from pyshm.readers import limits
 from pyshm.readers.arrays import columns_of
 from pyshm.readers.grid import Grid
-from pyshm.readers.layout import (
-    HEAD_ROWS,
-    SAMPLE_ROWS,
-    VALUES,
-    WHITESPACE,
-    Kind,
-    is_blank_or_comment,
-    is_summary,
-    kind_of,
-    split_line,
-)
+from pyshm.readers.layout import HEAD_ROWS
+from pyshm.readers.rows import WHITESPACE, is_blank_or_comment, is_summary, split_line
+from pyshm.readers.separators import find_separator
 from pyshm.readers.source import Source
 
 Arrays = list[NDArray[Any]]
-
-SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)
 
 _BLOCK_BYTES = 1 << 22
 _PANDAS_BYTES = 10_000_000  # from here on, pandas' speed repays the time that importing it takes
@@ -51,7 +40,7 @@ def read_delimited(stream: IO[bytes], size: int) -> Source:
     if _has_channels_in_rows(head):
         rows = decode(b"".join(chain([opening], blocks))).replace(",", " ").splitlines()
         return Source(columns_of(np.loadtxt(rows, ndmin=2)))
-    separator = _find_separator(head)
+    separator = find_separator(head)
     grid = Grid([split_line(line, separator) for line in head], separator)
     opening = opening[sum(map(len, raw_head[: grid.layout.first])) :].removeprefix("\ufeff".encode())
     large = size >= _PANDAS_BYTES and find_spec("pandas") is not None
@@ -60,7 +49,8 @@ def read_delimited(stream: IO[bytes], size: int) -> Source:
     count = 0
     for arrays in (_in_threads if large else map)(parser, chain([opening], blocks)):
         count += len(arrays) * len(arrays[0])
-        limits.check_values(count)
+        # The first block foretells the rest, so that a file far over the limit is refused at once.
+        limits.check_values(count if columns[0] else count * size // (2 * max(len(opening), _BLOCK_BYTES)))
         for pieces, array in zip(columns, arrays, strict=True):
             pieces.append(array)
     return grid.source(np.concatenate(columns.pop(0)) for _ in grid.used)
@@ -73,7 +63,7 @@ def decode(text: bytes) -> str:
 
 
 def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    """Runs of whole lines, without any summary at the foot."""
+    """Runs of whole lines."""
     block = stream.read(_BLOCK_BYTES)
     while following := stream.read(1024):
         end = re.search(rb"\r\n|\n|\r(?=.)", following, re.DOTALL)
@@ -83,16 +73,27 @@ def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
         else:
             block += following + stream.read(0 if end else len(block))
             limits.check_bytes(len(block), limits.MAX_LINE_BYTES, "a line")
-    # A power cut can leave zeros at the end of a file.
-    block = block.rstrip(b"\0 \t\r\n") if block.endswith(b"\0") else block
-    lines = block[-2000:].splitlines(keepends=True)
+    yield _without_foot(block)
+
+
+def _without_foot(block: bytes) -> bytes:
+    """The end of a file, less any summary, and the zeros or half a number that a power cut leaves."""
+    block = block.rstrip(b"\0")
+    lines = block[-4000:].splitlines(keepends=True)[1:]
+    rows = [re.split("[,;|\t]", line.decode(errors="replace")) for line in lines]
     foot = 0
-    for line in reversed(lines[1:]):
-        row = re.split("[,;|\t]", line.decode(errors="replace"))
-        if not (is_blank_or_comment(row) or is_summary(row)):
-            break
-        foot += len(line)
-    yield block[: len(block) - foot]
+    while rows and (is_blank_or_comment(rows[-1]) or is_summary(rows[-1])):
+        foot += len(lines.pop())
+        rows.pop()
+    # Only numbers of a fixed width show that the last is short.
+    widths = [len(re.sub(r"[-+\s]", "", row[-1])) for row in rows]
+    if (
+        len(rows) > 10
+        and not block.endswith((b"\n", b"\r"))
+        and widths[-1] < min(widths[:-1]) == max(widths[:-1])
+    ):
+        foot += len(lines[-1])
+    return block[: len(block) - foot]
 
 
 def _has_channels_in_rows(head: Sequence[str]) -> bool:
@@ -104,53 +105,6 @@ def _has_channels_in_rows(head: Sequence[str]) -> bool:
     return len(cells) > max(32, len(rows)) and all(re.fullmatch(r"[-+.\deE]+", cell) for cell in cells)
 
 
-def _find_separator(head: Sequence[str]) -> str:
-    """The separator that leaves the fewest cells unreadable."""
-    sample = [line for line in head[-3 * SAMPLE_ROWS :] if re.search(r"\d", line)][-SAMPLE_ROWS:]
-
-    def readable(separator: str) -> float:
-        kinds = [
-            kind_of(cell) for line in sample for cell in split_line(line, separator)[: limits.MAX_COLUMNS]
-        ]
-        values = sum(kind in VALUES for kind in kinds)
-        return values / max(1, values + kinds.count(Kind.TEXT))
-
-    present = [mark for mark in SEPARATORS if 2 * sum(mark in line.strip() for line in sample) > len(sample)]
-    # Tabs, semicolons and bars are never part of a value, as commas and spaces can be.
-    separator = present[0] if present else ";"
-    if present[:2] == [",", WHITESPACE]:
-        spaced = all(
-            re.fullmatch(r"(?:\s*[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?(?:\s+|$))+", line) for line in sample
-        )
-        separator = WHITESPACE if spaced else max(present, key=readable)
-    if separator == WHITESPACE and readable(";") == 1:
-        return ";"
-    if separator == "," and all(
-        re.fullmatch(r"[-+]?\d+(?:,[-+]?\d+(?:[eE][-+]?\d+)?)*,?", s.strip()) for s in sample
-    ):
-        return ";" if _commas_are_decimal(head, sample) else ","
-    return separator
-
-
-def _commas_are_decimal(head: Sequence[str], sample: Sequence[str]) -> bool:
-    """For rows such as "9,81": one number with a decimal comma, or two whole numbers?"""
-    width = max(line.strip().rstrip(",").count(",") + 1 for line in sample)
-    header = next((line for line in reversed(head) if re.search("[^\\W\\deE]", line)), "")
-    if header.count(",") + 1 >= width:
-        return False
-    rows = [line.strip() for line in head if re.fullmatch(r"[-+\d,eE]+", line.strip())]
-    split_decimals = any(re.search(r"(?:^|,)-0,|,0\d", row) for row in rows)
-    if width > 2 and split_decimals:
-        raise RecordError("commas separate both columns and decimals; save with semicolons or decimal points")
-    if width > 2 or any(",-" in row for row in rows):
-        return False
-    if split_decimals or header:
-        return True
-    if len({row.split(",")[0] for row in rows}) > 40 or len(rows) < 40:
-        return False
-    raise RecordError(f"{rows[0]!r} may be one number or two; add a header row that names each column")
-
-
 class _BlockParser:
     def __init__(self, grid: Grid, separator: str, parse: Callable[[bytes, Grid, str], Arrays]) -> None:
         self.grid, self.separator, self.parse = grid, separator, parse
@@ -158,7 +112,7 @@ class _BlockParser:
         self.grouped = grid.thousands == "." and any("." in row[i] for row in grid.body for i in numbers)
 
     def __call__(self, block: bytes) -> Arrays:
-        if not self.grouped:
+        if block and not block.isspace() and not self.grouped:
             points = self.grid.thousands == "." and self.separator != ","
             try:
                 return self.parse(block.replace(b",", b".") if points else block, self.grid, self.separator)
@@ -171,11 +125,7 @@ class _BlockParser:
 def _parse_with_numpy(block: bytes, grid: Grid, separator: str) -> Arrays:
     fields = [(str(index), grid.dtypes.get(index, "S1")) for index in range(len(grid.layout.kinds))]
     delimiter = None if separator == WHITESPACE else separator
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # about a block without rows
-        table = np.loadtxt(
-            block.splitlines(), fields, delimiter=delimiter, quotechar='"', comments=None, ndmin=1
-        )
+    table = np.loadtxt(block.splitlines(), fields, delimiter=delimiter, quotechar='"', comments=None, ndmin=1)
     return [table[str(index)] for index in grid.used]
 
 

@@ -12,16 +12,8 @@ from pyshm.errors import RecordError
 from pyshm.readers.cells import thousands_mark, to_number
 from pyshm.readers.dates import parse_stamps
 from pyshm.readers.headers import is_time
-from pyshm.readers.layout import (
-    HEAD_ROWS,
-    VALUES,
-    Kind,
-    Layout,
-    Row,
-    find_layout,
-    is_blank_or_comment,
-    is_summary,
-)
+from pyshm.readers.layout import HEAD_ROWS, Layout, find_layout
+from pyshm.readers.rows import VALUES, Kind, Row, is_blank_or_comment, is_summary
 from pyshm.readers.source import Column, Source
 
 
@@ -49,7 +41,7 @@ class Grid:
         for index, kind in enumerate(self.layout.kinds):
             if kind is Kind.TEXT:
                 cells = {str(row[index]) for row in self.body[:40]}
-                clock = is_time(self.layout.names[index], None)
+                clock = is_time(self.layout.names[index])
                 numeric = [cell for cell in cells if re.search(r"\d" if clock else r"\d[.,]\d", cell)]
                 if len(numeric) > 4:
                     raise RecordError(

@@ -1,6 +1,7 @@
 """What a column's header says: its name, its unit and the kind of thing it holds."""
 
 import re
+from collections.abc import Sequence
 
 from pyshm.readers.units import acceleration_factor, is_unit, seconds_in
 
@@ -8,7 +9,7 @@ _BRACKETED = re.compile(r"[(\[{<]\s*((?:[^()\[\]{}<>]|\([^()]*\))*?)\s*[)\]}>]")
 _TRAILING = re.compile(r"(.*?\S)(?:\s+in\s+|\s*/\s*|\s*,\s*|[\s_]+)(?=\S)")
 _ACCELERATION = r"(?:a[ck]+el[a-zéóçã]*|accl|acc|beschleunigung|versnelling|gforce|vib(?:ration)?)"
 _AXIS = re.compile(
-    rf"(?:(?:linear|user|raw|total|lin)*{_ACCELERATION}(?:lin[a-z]*?)?|a|gf|raw|axis|ch|channel)?"
+    rf"(?:(?:linear|user|raw|total|lin)*{_ACCELERATION}(?:lin[a-z]*?)?|ac?|gf|raw|axis|ch|channel)?"
     rf"([xyz])(?:axis|achse|dir(?:ection)?)?(?:{_ACCELERATION}|raw|out|val(?:ue)?|data)?"
 )
 _TIME = re.compile(
@@ -20,10 +21,13 @@ _COUNTER = re.compile(
     r"(?:sample|packet|frame|row|scan|seq|sequence|record|line|point)?s?"
     r"(?:n|no|nr|num|number|i|id|idx|index|count|counter|cnt)?|unnamed\d+"
 )
-_DERIVED = re.compile(r"absol|^abs|abs$|magnitude|norm$|total|resultant|rms|vectorsum|betrag|^tgf$|^at$")
+_DERIVED = re.compile(
+    r"absol|^abs|abs$|magnitude|norm$|total|resultant|^rms|rms$|vectorsum|betrag|^tgf$|^at$"
+)
+_OTHER_MOTION = re.compile(r"gyr|^gy[xyz]|rotat|angul|^gravity|magnet|^mag")
 _OTHER_SENSOR = re.compile(
-    r"gyr|rotat|angul|angle|magnet|^mag|quat|orient|^roll$|pitch|yaw|azimuth|gravity|temp|therm|humid|baro"
-    r"|^lat|^lon|altitude|speed|bearing|heading|accura|gps|batt|status|flag|marker|label|event|comment"
+    r"angle|quat|orient|^roll$|pitch|yaw|azimuth|temp|^tmp|therm|humid|baro|latitud|^lat$|longitude|^lon$|^lng$"
+    r"|altitude|speed|^bearing$|heading|accura|gps|batt|status|flag|marker|label|event|comment"
 )
 _FREQUENCY = re.compile(r"freq|^f$|^hz$")
 
@@ -61,7 +65,8 @@ def _implied_unit(name: str) -> str | None:
     if re.fullmatch(r"gf[xyz]|[xyz]?gforce[xyz]?", name):
         return "g"
     rest = re.sub(r"time|stamp|elapsed|epoch|unix|since|start|^ts?(?=.)", "", name)
-    return rest if seconds_in(rest) and rest not in ("s", "h", "min") else None
+    # By itself, "NS" is north-south.
+    return rest if seconds_in(rest) and rest not in ("s", "h", "min") and name != "ns" else None
 
 
 def axis(name: str) -> str | None:
@@ -75,12 +80,13 @@ def axis(name: str) -> str | None:
     return letters[0].lower() if len(letters) == 1 else None
 
 
-def is_acceleration(name: str) -> bool:
-    return bool(re.search(rf"{_ACCELERATION}|^a[xyz]\d*$", compact(name))) and "accura" not in compact(name)
+def is_acceleration(name: str, unit: str | None = None) -> bool:
+    named = re.search(rf"{_ACCELERATION}(?!ura|umul)|^ac?[xyz]\d*$", compact(name))
+    return bool(named or acceleration_factor(unit))
 
 
-def is_time(name: str, unit: str | None) -> bool:
-    return bool(_TIME.search(compact(name)) or seconds_in(unit))
+def is_time(name: str, unit: str | None = None) -> bool:
+    return bool(seconds_in(unit) if unit else _TIME.search(compact(name)))
 
 
 def is_interval(name: str) -> bool:
@@ -95,11 +101,22 @@ def is_derived(name: str) -> bool:
     return bool(_DERIVED.search(compact(name))) and not axis(name)
 
 
-def is_other_sensor(name: str) -> bool:
-    if is_acceleration(name):
-        return bool(re.search("angul|^gravity", compact(name)))
-    return bool(_OTHER_SENSOR.search(compact(name)))
+def is_other_sensor(name: str, unit: str | None = None) -> bool:
+    if _OTHER_MOTION.search(compact(name)):
+        return True
+    return bool(_OTHER_SENSOR.search(compact(name))) and not is_acceleration(name, unit)
 
 
 def is_frequency(name: str, unit: str | None) -> bool:
     return bool(_FREQUENCY.search(compact(name))) or compact(unit or "") in ("hz", "khz")
+
+
+def with_units(header: Sequence[str], unit_row: Sequence[str]) -> tuple[list[str], list[str | None]]:
+    """The names and units of a header, with a row of units under it that may be blank."""
+    names, units = [], []
+    for text, below in zip(header, unit_row, strict=True):
+        name, unit = split_unit(text)
+        below = re.sub(r"^[(\[](.*)[)\]]$", r"\1", below.strip())
+        names.append(name)
+        units.append(below if is_unit(below) else unit)
+    return names, units

@@ -27,6 +27,7 @@ def read_wav(path: Path) -> Source:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", wavfile.WavFileWarning)  # recorders add chunks, and misstate lengths
         fs, frames = wavfile.read(path)
+    check_values(frames.size)
     samples = frames.astype(np.result_type(frames.dtype, np.float32)).reshape(len(frames), -1)
     if frames.dtype.kind != "f":
         full_scale = 2 ** (8 * frames.itemsize - 1)
@@ -36,7 +37,7 @@ def read_wav(path: Path) -> Source:
 
 
 def read_tdms(path: Path, group: str | None) -> Source:
-    with require("nptdms", "tdms").TdmsFile.open(path) as file:
+    with path.open("rb") as stream, require("nptdms", "tdms").TdmsFile.open(stream) as file:
         groups = {found.name: [c for c in found.channels() if len(c) > 1] for found in file.groups()}
         if group is not None and group not in groups:
             raise RecordError(f"there is no group {group!r}; choose from {', '.join(groups)}")
@@ -45,17 +46,18 @@ def read_tdms(path: Path, group: str | None) -> Source:
         if not channels:
             raise RecordError("the file holds no channels of numbers")
         check_values(sum(map(len, channels)))
-        if len({channel.group_name for channel in channels}) > 1 and _are_separate_runs(channels):
+        starts = list(filter(None, (_utc(channel.properties.get("wf_start_time")) for channel in channels)))
+        if len({channel.group_name for channel in channels}) > 1 and _are_separate_runs(channels, starts):
             raise RecordError(
-                f"the groups are separate recordings; choose one with sheet (--sheet) from {', '.join(groups)}"
+                f"the groups {', '.join(groups)} are separate recordings; choose one with sheet (--sheet)"
             )
         columns = [_tdms_column(channel) for channel in channels]
-    return Source(columns, _utc(channels[0].properties.get("wf_start_time")), only_channels=True)
+    return Source(columns, min(starts, default=None), only_channels=True)
 
 
-def _are_separate_runs(channels: list[Any]) -> bool:
-    starts = {str(channel.properties.get("wf_start_time"))[:19] for channel in channels}
-    return len(starts) > 1 or len({channel.name for channel in channels}) < len(channels)
+def _are_separate_runs(channels: list[Any], starts: list[datetime]) -> bool:
+    apart = bool(starts) and (max(starts) - min(starts)).total_seconds() > 1
+    return apart or len({channel.name for channel in channels}) < len(channels)
 
 
 def _tdms_column(channel: Any) -> Column:

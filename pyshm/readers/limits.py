@@ -6,6 +6,7 @@ from zipfile import ZipFile, is_zipfile
 from pyshm.errors import RecordError
 
 MAX_FILE_BYTES = 2_000_000_000  # also for one file of a zip, unpacked
+MAX_ZIP_BYTES = 5_000_000_000  # all of its tables, unpacked
 MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
 MAX_LVM_BYTES = 500_000_000
 MAX_SHEET_BYTES = 100_000_000  # a listing or a frequency table
@@ -23,7 +24,7 @@ def check_bytes(size: int, limit: int = MAX_FILE_BYTES, what: str = "the file") 
 
 def check_values(count: int) -> None:
     if count > MAX_VALUES:
-        raise RecordError(f"the file holds {count:,} values, over the limit of {MAX_VALUES:,}; split it")
+        raise RecordError(f"the file holds more than the limit of {MAX_VALUES:,} values; split it")
 
 
 def check_unpacked(path: Path, limit: int = MAX_FILE_BYTES) -> None:

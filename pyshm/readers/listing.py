@@ -3,11 +3,13 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +21,8 @@ from pyshm.readers.cells import is_missing, safe_cell
 from pyshm.readers.conditions import read_speed, read_temperature, read_times, time_columns
 from pyshm.readers.formats import RECORD_SUFFIXES
 from pyshm.readers.headers import compact, is_counter
-from pyshm.readers.layout import Kind, Row
 from pyshm.readers.reading import naming
+from pyshm.readers.rows import Kind, Row, kind_of
 from pyshm.readers.sheets import Sheet, is_workbook, read_sheet
 
 _FILE = r"(?:record(?:ing)?|data)?(?:file(?:name|path)?|path)s?|datei(?:name)?"
@@ -30,8 +32,10 @@ _NEVER_CONDITIONS = (
     r"bridge(?:id|name)?|direction|lane|vehicle|(?:pass|run|crossing|trip)(?:id|no|number)?|notes?"
 )
 _NOT_RECORDS = re.compile(r"[._~].*|(?:readme|licen[sc]e|notes)\.txt", re.IGNORECASE)
-_PEEK_BYTES = 4096
-_PEEK_WORKBOOK_BYTES = 200_000
+_RECORD_NAME = re.compile(rf"\w[)\]]?(?:{'|'.join(map(re.escape, RECORD_SUFFIXES))})\b", re.IGNORECASE)
+_PEEK_BYTES = 16_384
+_PEEK_LINES = 60
+_MAX_WORKBOOK_BYTES = 2_000_000  # a larger workbook is a record
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ def read_listing(data: FilePath) -> Listing:
     path.stat()  # raises if there is no such path
     if path.is_dir():
         return Listing((path,)) if is_phone_folder(path) else _read_folder(path)
-    if not is_listing(path, _PEEK_BYTES * 16, np.inf):
+    if not is_listing(path):
         return Listing((path,))
     with naming(path):
         return _read_table(path)
@@ -75,30 +79,31 @@ def write_listing(path: FilePath, rows: Iterable[Mapping[str, Any]]) -> None:
     write_atomically(path, text.getvalue().encode())
 
 
-def is_listing(
-    path: Path, text_bytes: int = _PEEK_BYTES, workbook_bytes: float = _PEEK_WORKBOOK_BYTES
-) -> bool:
-    """Whether a file is a table of other files. The limits keep a look at every file of a folder quick."""
-    if is_workbook(path) and path.stat().st_size < workbook_bytes:
+def is_listing(path: Path) -> bool:
+    """Whether a file is a table of other files. This is asked of every file in a folder, so it only peeks."""
+    if not path.is_file():
+        return False
+    if is_workbook(path):
         try:
-            return _file_column(read_sheet(path, _is_header)) is not None
+            return (
+                path.stat().st_size < _MAX_WORKBOOK_BYTES
+                and _file_column(read_sheet(path, _is_header)) is not None
+            )
         except RecordError:
             return False
-    if path.suffix.lower() not in TEXT_SUFFIXES or not path.is_file():
+    if path.suffix.lower() not in TEXT_SUFFIXES:
         return False
     with path.open("rb") as file:
-        lines = file.read(text_bytes).decode("utf-8-sig", errors="replace").splitlines()
-    lines = [line for line in lines if line.strip(' ,;\t"')]
-    named = sum(bool(_RECORD_NAME.search(line)) for line in lines)
-    headed = [i for i, line in enumerate(lines[:20]) if _is_header(re.split("[,;\t|]", line))]
-    # A logger's own header may name its file, but is followed by rows without a word.
-    worded = bool(headed) and all(
-        re.search("[^\\W\\deE]|/", line) for line in lines[headed[0] :][:-1] or lines
+        text = file.read(_PEEK_BYTES).decode("utf-8-sig", errors="replace")
+    lines = [line for line in text.splitlines()[:_PEEK_LINES] if line.strip(' ,;\t"')]
+    if 2 * sum(bool(_RECORD_NAME.search(line)) for line in lines) > len(lines):
+        return True
+    # A logger's preamble may name its file too, but is followed by rows that hold only numbers and times.
+    rows = [re.split("[,;\t|]", line) for line in lines]
+    top = next((index for index, row in enumerate(rows) if _is_header(row)), None)
+    return top is not None and any(
+        kind_of(cell.strip('" ')) is Kind.TEXT for cell in rows[max(top, len(rows) - 2)]
     )
-    return 2 * named > len(lines) or (worded and (bool(named) or not re.search(r"\d:\d\d", lines[-1])))
-
-
-_RECORD_NAME = re.compile(rf"\w[)\]]?(?:{'|'.join(map(re.escape, RECORD_SUFFIXES))})\b", re.IGNORECASE)
 
 
 def _read_folder(folder: Path) -> Listing:
@@ -119,7 +124,7 @@ def _read_folder(folder: Path) -> Listing:
         return listing
     if records and classes:
         raise RecordError(
-            f"{folder} holds both records ({records[0].name}) and folders of records ({next(iter(classes))}); "
+            f"{folder} holds both a record, {records[0].name}, and a folder of them, {next(iter(classes))}; "
             "move each record into its class's folder, or list the records in a CSV file"
         )
     if not records and not classes:
@@ -217,11 +222,12 @@ def _paths(sheet: Sheet, column: int, folder: Path) -> tuple[Path, ...]:
 
 
 def _labels(sheet: Sheet, column: int | None) -> tuple[str, ...] | None:
-    """Labels that differ only in case or spacing are one class, under its first spelling."""
+    """Labels that differ only in case, spacing or a full stop are one class, under its usual spelling."""
     if column is None or not any(labels := sheet.text(column)):
         return None
-    spellings: dict[str, str] = {}
-    return tuple(spellings.setdefault(" ".join(label.casefold().split()), label) for label in labels)
+    keys = {label: " ".join(normalize("NFKC", label).casefold().rstrip(".").split()) for label in labels}
+    usual = {keys[label]: label for label, _ in reversed(Counter(labels).most_common())}
+    return tuple(usual[keys[label]] for label in labels)
 
 
 def _days(

@@ -19,15 +19,13 @@ _NOT_NUMBERS = (b"char", b"logical", b"cell")
 
 def read_mat(path: Path, variable: str | None) -> Source:
     with path.open("rb") as file:
-        hdf5 = file.read(10) == b"MATLAB 7.3" or file.seek(0) or file.read(4) == b"\x89HDF"
+        hdf5 = file.read(10).startswith((b"MATLAB 7.3", b"\x89HDF"))
     arrays = _read_hdf5(path) if hdf5 else _read_classic(path)
     if variable is not None:
         chosen = {name: array for name, array in arrays.items() if f"{name}.".startswith(f"{variable}.")}
         if not chosen:
             raise RecordError(f"there is no variable {variable!r}; choose from {', '.join(arrays)}")
-        beside = {
-            name: a for name, a in arrays.items() if "." not in name and (a.size == 1 or is_time(name, None))
-        }
+        beside = {name: a for name, a in arrays.items() if "." not in name and (a.size == 1 or is_time(name))}
         arrays = {**beside, **chosen}
     return named_arrays(arrays)
 

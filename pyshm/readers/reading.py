@@ -25,12 +25,12 @@ def read(
     """Read a file, or a phone app's folder or zip. Accelerations come out in m/s^2.
 
     Args:
-        fs: The sampling rate in Hz, for a file that has none. A file's own clock is believed over it, and must
-            agree with it within 5%.
+        fs: The sampling rate in Hz, for a file that has none. A file's own rate is believed over it, and
+            must agree with it within 5%.
         channels: Names, or positions from 0. By default, the accelerometer's columns.
         unit: For a file that states none: "g", "m/s^2", or the size of a count, such as "0.061 mg".
         time_unit: "s", "ms", "us", "ns" or the seconds in a tick, for a time column that states none.
-        sheet: The sheet of a workbook, file of a zip or folder, group of a TDMS file or variable of a MAT file.
+        sheet: Which sheet of a workbook, table of a zip or folder, TDMS group or MAT variable.
 
     Raises:
         GapError: Samples are missing. Its `stretches` are the unbroken parts.

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -17,26 +17,27 @@ from pyshm.errors import RecordError
 from pyshm.files import FilePath
 from pyshm.readers import dates
 from pyshm.readers.cells import cell_text, is_missing, match_number, thousands_mark, to_number
-from pyshm.readers.delimited import SEPARATORS, decode
+from pyshm.readers.delimited import decode
 from pyshm.readers.formats import refusing_damage
-from pyshm.readers.headers import compact
-from pyshm.readers.layout import (
-    HEAD_ROWS,
+from pyshm.readers.headers import compact, with_units
+from pyshm.readers.layout import HEAD_ROWS
+from pyshm.readers.limits import MAX_SHEET_BYTES, check_bytes
+from pyshm.readers.rows import (
+    SEPARATORS,
     VALUES,
     WHITESPACE,
     Kind,
     Row,
+    filled,
     is_blank_or_comment,
     is_summary,
     is_unit_row,
     kind_of,
     split_line,
-    with_units,
 )
-from pyshm.readers.limits import MAX_SHEET_BYTES, check_bytes
 from pyshm.readers.workbook import WORKBOOK_SUFFIXES, open_workbook
 
-_SERIAL_DAYS = (25_569, 73_051)  # a spreadsheet's numbers for 1970 and 2100
+_PEEK_BYTES = 16_384
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Sheet:
     separator: str = ""
 
     def find(self, *patterns: str) -> int | None:
-        """The column whose name, in lower case and without spaces or punctuation, fits the earliest pattern."""
+        """The column whose name, without case, spaces or punctuation, fits the earliest pattern."""
         names = [compact(name) for name in self.names]
         return next((i for p in patterns for i, name in enumerate(names) if re.fullmatch(p, name)), None)
 
@@ -81,10 +82,10 @@ class Sheet:
         return values
 
     def times(self, column: int) -> list[datetime | None]:
-        """Dates as text, as a spreadsheet's day numbers, or as time since 1970. None where a cell is blank."""
+        """Dates as text, a spreadsheet's day numbers or time since 1970. None where a cell is blank."""
         texts = self.text(column)
         if self.kind(column) is Kind.NUMBER:
-            moments = [_numeric_date(value) for value in self.numbers(column)]
+            moments = [dates.from_number(value) for value in self.numbers(column)]
         else:
             moments = dates.parse_dates(texts)
         for row, moment in enumerate(moments):
@@ -97,30 +98,36 @@ class Sheet:
         return RecordError(f"row {self.lines[row]}, column {name!r}: {self.text(column)[row]!r} {problem}")
 
 
-def read_sheet(path: FilePath, is_header: Callable[[Row], bool] | None = None) -> Sheet:
-    """Read the first row that `is_header` as the header; failing that, the last row of words above the values."""
+def read_sheet(path: FilePath, is_header: Callable[[Row], bool] | None = None, peek: bool = False) -> Sheet:
+    """The table under the row that `is_header`, or else under the words above its values.
+
+    With `peek`, only the start of a text file is read.
+    """
     path = Path(path)
-    check_bytes(path.stat().st_size, MAX_SHEET_BYTES)
+    if not peek:
+        check_bytes(path.stat().st_size, MAX_SHEET_BYTES)
     with refusing_damage():
-        rows, separator = _read_workbook(path, is_header) if is_workbook(path) else _read_text(path)
-    numbered = [(line, row) for line, row in enumerate(rows, 1) if any(str(cell).strip() for cell in row)]
+        rows, separator = _read_workbook(path, is_header) if is_workbook(path) else _read_text(path, peek)
+    numbered = [(line, row) for line, row in enumerate(rows, 1) if filled(row)]
     top = _find_header([row for _, row in numbered[:HEAD_ROWS]], is_header)
     header = [cell_text(cell).lstrip("# ") for cell in numbered[top][1]] if top is not None else []
     body = [(line, row) for line, row in numbered[0 if top is None else top + 1 :] if not _is_remark(row)]
     while body and is_summary(body[-1][1]):
         body.pop()
+    while top is None and body and kind_of(body[0][1][0]) is Kind.TEXT is not kind_of(body[-1][1][0]):
+        body.pop(0)  # a title
     width = len(header) or max((len(row) for _, row in body), default=0)
     for line, row in body:
-        if any(str(cell).strip() for cell in row[width:]):
+        if filled(row[width:]):
             raise RecordError(
-                f"row {line} has more cells than the header; quote any cell that holds {separator!r}"
+                f"row {line} has more cells than the header; quote cells that hold {separator!r}"
             )
     cells: list[Row] = [[*row[:width], *[""] * (width - len(row))] for _, row in body]
     has_units = bool(header and cells) and _holds_only_units(cells[0])
-    unit_row = [cell_text(cell) for cell in cells[0]] if has_units else [""] * width
     if len(cells) == has_units:
         raise RecordError("the table has no rows")
-    names, units = with_units(header or [""] * width, unit_row)
+    blank = [""] * width
+    names, units = with_units(header or blank, list(map(cell_text, cells[0])) if has_units else blank)
     return Sheet(names, units, cells[has_units:], [line for line, _ in body[has_units:]], separator)
 
 
@@ -130,13 +137,16 @@ def is_workbook(path: Path) -> bool:
 
 def _read_workbook(path: Path, is_header: Callable[[Row], bool] | None) -> tuple[list[Row], str]:
     with open_workbook(path) as sheets:
-        filled = [rows for read in sheets.values() if (rows := read())]
-    headed = [rows for rows in filled if is_header and any(map(is_header, rows[:HEAD_ROWS]))]
-    return next(iter(headed + filled), []), ""
+        tables = [read() for read in sheets.values()]
+    headed = [rows for rows in tables if is_header and any(map(is_header, rows[:HEAD_ROWS]))]
+    return max(headed or tables, key=len, default=[]), ""
 
 
-def _read_text(path: Path) -> tuple[list[Row], str]:
-    text = decode(path.read_bytes())
+def _read_text(path: Path, peek: bool) -> tuple[list[Row], str]:
+    with path.open("rb") as file:
+        text = decode(file.read(_PEEK_BYTES if peek else -1))
+    if peek and len(text) > _PEEK_BYTES // 2:
+        text = text[: max(map(text.rfind, "\r\n"))]
     sample = [line for line in text[:1_000_000].splitlines()[:HEAD_ROWS] if not is_blank_or_comment([line])]
 
     def agreement(separator: str) -> int:
@@ -157,48 +167,33 @@ def _read_text(path: Path) -> tuple[list[Row], str]:
 
 def _find_header(rows: Sequence[Row], is_header: Callable[[Row], bool] | None) -> int | None:
     if is_header and (marked := [index for index, row in enumerate(rows) if is_header(row)]):
-        # A row of group names may hold the same word, but fills fewer cells.
-        return max(marked[:2], key=lambda index: _filled(rows[index]) if index - marked[0] < 2 else 0)
-    usual = Counter(map(_filled, rows)).most_common(1)[0][0] if rows else 0
+        # A title or a row of group names may hold the same word, but fills fewer cells.
+        return max(marked, key=lambda index: filled(rows[index]))
     values = [sum(kind_of(cell) in VALUES for cell in row) for row in rows]
-    top = None
-    for index, row in enumerate(rows):
-        if values[index] and 2 * values[index] >= max(values[index:]) and 2 * _filled(row) > usual:
-            if not any(kind_of(later) is Kind.TEXT for later in row[:1]) or not _is_header_below(
-                rows, values, index
-            ):
-                return top
-        elif not values[index] and (top is None or not _holds_only_units(row)):
-            top = index
-    return 0 if rows else None
-
-
-def _is_header_below(rows: Sequence[Row], values: Sequence[int], index: int) -> bool:
-    """Whether a row such as "Exported,2024-01-31" is still above the header."""
-    return any(
-        not values[at] and _filled(rows[at]) >= _filled(rows[index])
-        for at in range(index + 1, min(index + 10, len(rows) - 1))
+    if not any(values):
+        return 0 if rows else None
+    usual = Counter(filled(row) for row, count in zip(rows, values, strict=True) if count).most_common(1)[0][
+        0
+    ]
+    worded = [
+        index
+        for index, row in enumerate(rows[: int(np.flatnonzero(values)[-1])])
+        if not values[index] and 2 * filled(row) > usual and not _holds_only_units(row) and not _is_blank(row)
+    ]
+    # Of the rows without a value, the header is the fullest, and the lowest of equals above the first values.
+    first = next(index for index, row in enumerate(rows) if values[index] and filled(row) == usual)
+    return max(
+        worded, key=lambda index: (filled(rows[index]), index if index < first else -index), default=None
     )
 
 
-def _filled(row: Row) -> int:
-    return sum(bool(str(cell).strip()) for cell in row)
+def _is_blank(row: Row) -> bool:
+    return all(kind_of(cell) is Kind.BLANK for cell in row)
 
 
 def _is_remark(row: Row) -> bool:
-    return is_blank_or_comment(row) and (_filled(row) == 1 or str(row[0]).startswith("# "))
+    return is_blank_or_comment(row) and (filled(row) == 1 or str(row[0]).startswith("# "))
 
 
 def _holds_only_units(row: Row) -> bool:
-    return all(kind_of(cell) not in VALUES and "." not in str(cell) for cell in row) and is_unit_row(
-        [cell_text(cell) for cell in row]
-    )
-
-
-def _numeric_date(value: float) -> datetime | None:
-    if _SERIAL_DAYS[0] <= value < _SERIAL_DAYS[1]:
-        return dates.SPREADSHEET_EPOCH + timedelta(seconds=round(value * dates.DAY))
-    if 19_700_101 <= value < 21_000_000 and value.is_integer():
-        return dates.parse_date(f"{value:.0f}T000000")
-    tick = dates.epoch_tick(value)
-    return dates.from_epoch(value * tick) if tick else None
+    return is_unit_row(row) and not any("." in str(cell) for cell in row)

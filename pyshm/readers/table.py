@@ -12,13 +12,14 @@ from pyshm.errors import RecordError
 from pyshm.files import FilePath
 from pyshm.readers.bundles import TEXT_SUFFIXES
 from pyshm.readers.conditions import read_temperature, read_times, time_columns
+from pyshm.readers.dates import posix
 from pyshm.readers.headers import compact, is_counter, is_other_sensor
-from pyshm.readers.layout import Kind
-from pyshm.readers.limits import MAX_SHEET_BYTES
 from pyshm.readers.listing import is_listing
 from pyshm.readers.reading import naming
+from pyshm.readers.rows import Kind
 from pyshm.readers.sheets import Sheet, is_workbook, read_sheet
 
+_SECONDS_BETWEEN_RECORDS = 10
 _MODE = re.compile(r"f[nr]?(?:\d+[a-z]*)?|.*(?:freq|mode(?!l)).*|.*hz")
 _NOT_A_MODE = re.compile(r"damp|zeta|std|sigma|error|uncert|mac$|shape|amplitude|sampl|^fs(?:hz)?$|rate|bin$")
 _OTHER_CONDITION = re.compile(r"wind|traffic|load|rain|day|hour|year|month|week|state|damage|class")
@@ -35,6 +36,8 @@ class FrequencyTable:
 def read_table(path: FilePath) -> FrequencyTable:
     with naming(path):
         sheet = read_sheet(path)
+        if sheet.find("mode(?:no|nr|number|id)?") is not None and len(_named_modes(sheet)) > 1:
+            raise RecordError("the table has a row for each mode; give each mode a column of its own instead")
         temperature = read_temperature(sheet)
         modes = _named_modes(sheet) or _other_numbers(sheet, temperature[0] if temperature else None)
         if not modes:
@@ -55,14 +58,20 @@ def read_table(path: FilePath) -> FrequencyTable:
 def is_table(path: FilePath) -> bool:
     """Whether `path` is a table of frequencies, rather than a record, a listing or a folder."""
     path = Path(path)
-    if not path.is_file() or not (is_workbook(path) or path.suffix.lower() in TEXT_SUFFIXES):
-        return False
-    if path.stat().st_size > MAX_SHEET_BYTES:
+    if (
+        not path.is_file()
+        or not (is_workbook(path) or path.suffix.lower() in TEXT_SUFFIXES)
+        or is_listing(path)
+    ):
         return False
     try:
-        return bool(_named_modes(read_sheet(path)))
+        sheet = read_sheet(path, peek=True)
+        if _named_modes(sheet):
+            return True
+        times = [posix(time) for time in read_times(sheet) or () if time]
     except RecordError:
-        return not is_listing(path) and bool(re.search(rb"(?i)\bf\d|freq|mode", path.read_bytes()[:4096]))
+        return False
+    return len(times) > 1 and bool(np.median(np.abs(np.diff(times))) >= _SECONDS_BETWEEN_RECORDS)
 
 
 def _named_modes(sheet: Sheet) -> list[int]:

@@ -1,61 +1,73 @@
-"""What a column of time stamps says about the sampling: the rate, where samples were lost, and the jitter.
+"""What the time stamps of an unbroken stretch say about its sampling.
 
-A stamp can differ from an even clock in three ways. It was rounded, and the samples are even. It marks when the
-sample arrived, late or in a batch, and the samples are even. Or the sample really was taken then. A loss is
-told from all three by what follows it: every later stamp stays late.
+A stamp can differ from an even clock in three ways. It was rounded, and the samples are even. It marks when
+the sample arrived, late or in a batch, and the samples are even. Or the sample really was taken then.
 """
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
-_EVEN = 0.1  # steps; stamps that stay within a band this wide about a straight line are even
-_LONG = 1.5  # steps; a longer one may hide a lost sample
-_WINDOW = 32  # samples within which late stamps catch up
-_SAMPLE = 20_000
+WINDOW = 32  # samples within which late stamps catch up
+SAMPLE = 20_000  # stamps that suffice for a statistic
+
+_EVEN_BAND = 0.1  # steps; even stamps stay within a band this wide about a straight line
+_EVEN_JITTER = 0.01  # steps, as the standard deviation of a step
+_BUNCHED = 0.2  # steps; no sensor is read twice so quickly, so such stamps mark arrivals
 
 
 @dataclass(frozen=True)
 class Pace:
-    """The sampling of one unbroken stretch."""
-
     first: float  # s
     step: float  # s
-    error: float  # of the step, relative to it
+    error: float = 0.0  # how far the step may be off, relative to it
     lateness: Floats | None = None  # of each sample, in steps, where the samples themselves are uneven
 
 
-def rounding_of(times: Floats, fs: float | None = None) -> float:
+def rounding_of(times: Floats, data: NDArray[Any], fs: float | None = None) -> float:
     """The tick to which the stamps were rounded, or 0.
 
-    Stamps that tick once a sample skip a tick both when a sample is lost and when the rate is a little below the
-    tick's. That counts as rounding only if `fs` says so, or if a millisecond clock skips often and regularly.
+    Stamps that tick once a sample skip a tick both when a sample is lost and when the rate is a little below
+    the tick's. Rounding skips regularly. Beyond that `fs` may tell, or else the signal; failing both, only a
+    millisecond clock that skips often counts as rounded.
     """
-    tail = np.diff(times[-1000:])
-    ticks = (10.0**-digits for digits in range(7))
-    noise = 4 * np.spacing(abs(times[-1]))
-    fits = (
-        tick
-        for tick in ticks
-        if np.abs(tail - np.rint(tail / tick) * tick).max() <= max(noise, min(5e-7, tick / 100))
-    )
-    tick = next((tick for tick in fits if tail.any()), 0.0)
-    if not tick or round(np.median(tail) / tick) != 1:
+    tick = _tick(times)
+    steps = np.rint(np.diff(times[-SAMPLE:]) / (tick or 1))
+    if not tick or np.median(steps) != 1:
         return tick
-    steps = np.rint(np.diff(times[-_SAMPLE:]) / tick)
     skips = np.flatnonzero(steps == 2)
-    if np.sum(steps == 0) > 2 * len(skips) or (
-        fs and abs(fs * tick * steps[steps <= 2].mean() - 1) < 0.002 < 1 - fs * tick
-    ):
+    vouched = fs and fs * tick < 0.998 and abs(fs * tick * steps[steps <= 2].mean() - 1) < 0.002
+    if vouched or np.count_nonzero(steps == 0) > 2 * len(skips):
         return tick
-    if tick > 1e-3 or len(skips) < max(8, len(steps) / 25):
+    if len(skips) < 8 or not are_regular(skips):
         return 0.0
-    low, high = np.percentile(np.diff(skips), [5, 95])
-    return tick if high - low <= 1 + 0.2 * low else 0.0
+    jumps = _jumps_at(data[:, -SAMPLE:].astype(float), skips)
+    if jumps is None:
+        return tick if tick <= 1e-3 and len(skips) > len(steps) / 25 else 0.0
+    return 0.0 if jumps else tick
+
+
+def _jumps_at(data: Floats, skips: NDArray[np.intp]) -> bool | None:
+    """Whether the signal moves by two samples' worth at the skips. None if it is too rough to show."""
+    moves = np.square(np.diff(data)).sum(axis=0)
+    usual = np.delete(moves, skips).mean()
+    if len(skips) < WINDOW or not np.square(data[:, 2:] - data[:, :-2]).sum(axis=0).mean() > 2.5 * usual:
+        return None
+    return bool(moves[skips].mean() > 1.5 * usual)
+
+
+def are_regular(indices: NDArray[np.intp]) -> bool:
+    low, high = np.percentile(np.diff(indices), [5, 95])
+    return bool(high - low <= 1 + 0.2 * low)
+
+
+def are_batched(steps: Floats) -> bool:
+    return bool(0.1 * len(steps) < np.count_nonzero(steps == 0) < len(steps))
 
 
 def even_pace(times: Floats, rounding: float) -> Pace | None:
@@ -63,125 +75,77 @@ def even_pace(times: Floats, rounding: float) -> Pace | None:
     first, step = _fit_line(times)
     if not step > 0 or rounding > 2 * step:
         return None
-    residuals = np.arange(len(times), dtype=float)
-    residuals *= -step
-    residuals += times
-    spread = np.ptp(residuals)
-    if spread > _EVEN * step + 1.1 * rounding:
+    if np.diff(times[:SAMPLE]).std() > _EVEN_JITTER * step + rounding:
         return None
-    return Pace(times[0] if spread <= _EVEN * step else first, step, spread / (step * len(times)))
+    spread = float(np.ptp(_off_line(times, first, step)))
+    if spread > _EVEN_BAND * step + 1.1 * rounding:
+        return None
+    return Pace(times[0] if spread <= _EVEN_BAND * step else first, step, spread / (step * len(times)))
 
 
 def pace_of(times: Floats, rounding: float) -> Pace:
-    """The pace of stamps among which nothing is lost."""
     if pace := even_pace(times, rounding):
         return pace
-    count = len(times)
     steps = np.diff(times)
-    if _are_batched(steps):
-        firsts = np.flatnonzero(steps > 0) + 1  # the first batch may have begun before the file did
-        firsts = firsts if len(firsts) > 1 else np.array([0, firsts[0]])
-        step, first = np.polyfit(firsts, times[firsts] - times[0], 1)
-        return Pace(times[0] + first, step, 0.0)
-    step = (times[-1] - times[0]) / (count - 1)
-    lateness = (times - times[0]) / step - np.arange(count)
-    arrivals = steps.min() < 0.2 * step
-    if arrivals or rounding > _EVEN * step / 2:
-        drift = _drift(lateness)
+    if are_batched(steps):
+        return _pace_of_batches(times, np.flatnonzero(steps > 0) + 1)
+    first, step = _fit_line(times)
+    lateness = _off_line(times, first, step)
+    lateness /= step
+    arrivals = steps.min() < _BUNCHED * step / 4 or np.mean(steps < _BUNCHED * step) > 0.02
+    if arrivals or rounding > _EVEN_BAND * step / 2:
+        # A stamp arrives late or on time, never early.
+        drift = _drift(lateness, np.minimum if arrivals else np.add)
         noise = float(np.std(lateness - drift))
         if arrivals or noise < 0.35 * rounding / step:
-            first, fitted = _fit_line(times)
-            slope = np.linspace(0, (fitted / step - 1) * (count - 1), count)
-            if np.ptp(drift - slope) <= _EVEN + 2 * noise:
-                return Pace(first, fitted, 0.0)
-            return pace_of(times[0] + (np.arange(count) + drift) * step, 0.0)
-    return Pace(times[0], step, 0.0, lateness)
+            if np.ptp(drift) <= _EVEN_BAND + 2 * noise:
+                return Pace(first + step * float(drift.mean()), step)
+            lateness = drift
+    if np.abs(lateness[[0, -1]]).max() > 0.5:
+        # The clock drifts, so the even samples must be pinned to the first stamp and the last.
+        early, late = lateness[[0, -1]]
+        stretch = 1 + (late - early) / (len(times) - 1)
+        lateness = (lateness - np.linspace(early, late, len(times))) / stretch
+        first, step = first + early * step, step * stretch
+    return Pace(first, step, lateness=lateness)
 
 
-def find_breaks(times: Floats, rounding: float, fs: float | None = None) -> Indices:
-    """Each index whose sample does not follow on from the one before it."""
-    steps = np.diff(times)
-    if _are_batched(steps):
-        return _breaks_between_batches(times, steps)
-    step = _usual_step(steps, rounding)
-    if fs and abs(fs * steps.mean() - 1) < 0.05 and step < 0.5 / fs:  # bursts, which the user vouches for
-        return _breaks_between_batches(times, np.where(steps > 1 / fs, steps, 0))
-    if not step > 0:
-        return np.arange(1, len(times))
-    odd = np.flatnonzero((steps > _LONG * step) | (steps < 0))
-    lasting = [_lasts(times, part, step, rounding) for part in np.array_split(odd, len(odd) // _SAMPLE + 1)]
-    return _join_slower_runs(times, odd[np.concatenate(lasting)] + 1, rounding)
+def _tick(times: Floats) -> float:
+    """The coarsest unit that divides the last steps, which a fixed count of digits rounds the most."""
+    tail = times[-1000:]
+    last_decade = tail[tail >= 10 ** math.floor(math.log10(abs(tail[-1]) or 1))]
+    steps = np.diff(last_decade if len(last_decade) > WINDOW and last_decade[0] < last_decade[-1] else tail)
+    for tick in (1, 0.1, 0.01, 1e-3, 1e-4, 1e-5, 1e-6):
+        # Seconds since 1970 are good to a quarter of a microsecond in a double.
+        if steps.any() and np.abs(steps - np.rint(steps / tick) * tick).max() <= min(5e-7, tick / 100):
+            return tick
+    single = tail.astype(np.float32)
+    return float(np.spacing(np.abs(single).max())) if np.array_equal(single, tail) else 0.0
 
 
 def _fit_line(times: Floats) -> tuple[float, float]:
-    """Least squares. Beyond _SAMPLE stamps, more add nothing."""
-    indices = np.linspace(0, len(times) - 1, min(len(times), _SAMPLE)).round().astype(np.intp)
+    """The first time and the step, by least squares over the whole length."""
+    indices = np.linspace(0, len(times) - 1, min(len(times), SAMPLE)).round().astype(np.intp)
     across, up = indices - indices.mean(), times[indices] - times[0]
     step = float(across @ up / (across @ across))
     return float(times[0] + up.mean() - step * indices.mean()), step
 
 
-def _drift(lateness: Floats) -> Floats:
-    """The slow part of the lateness."""
-    blocks = len(lateness) // _WINDOW
-    if blocks < 2:
-        return np.zeros(len(lateness))
-    medians = np.median(lateness[: blocks * _WINDOW].reshape(blocks, _WINDOW), axis=1)
-    return np.interp(np.arange(len(lateness)), (np.arange(blocks) + 0.5) * _WINDOW - 0.5, medians)
+def _off_line(times: Floats, first: float, step: float) -> Floats:
+    residuals = np.linspace(first, first + step * (len(times) - 1), len(times))
+    return np.subtract(times, residuals, out=residuals)
 
 
-def _are_batched(steps: Floats) -> bool:
-    return 0.1 * len(steps) < np.count_nonzero(steps == 0) < len(steps)
+def _drift(lateness: Floats, reduction: np.ufunc) -> Floats:
+    """The slow part of the lateness, through the minimum or the mean of each window."""
+    starts = np.arange(0, max(len(lateness) - WINDOW, 0) + 1, WINDOW)
+    counts = np.diff(starts, append=len(lateness))
+    levels = reduction.reduceat(lateness, starts) / (counts if reduction is np.add else 1)
+    return np.interp(np.arange(len(lateness)), starts + (counts - 1) / 2, levels)
 
 
-def _usual_step(steps: Floats, rounding: float) -> float:
-    steps = steps[:: len(steps) // _SAMPLE | 1]
-    median = np.percentile(steps, 50, method="lower")
-    return float(steps[np.abs(steps - median) <= max(abs(median) / 2, 1.01 * rounding)].mean())
-
-
-def _lasts(times: Floats, odd: Indices, step: float, rounding: float) -> NDArray[np.bool_]:
-    """For each odd step, whether the stamps after it stay shifted against those before it."""
-    around = np.clip(odd[:, None] + np.arange(1 - _WINDOW, _WINDOW + 1), 0, len(times) - 1)
-    lateness = times[around] / step - around
-    before, after = lateness[:, :_WINDOW], lateness[:, _WINDOW:]
-    jump = after[:, 0] - before[:, -1]
-    shift = np.minimum(
-        after.min(axis=1) - before.min(axis=1), np.median(after, axis=1) - np.median(before, axis=1)
-    )
-    # With no short step nearby to make up for it, a long one is a loss even if the clock drifts.
-    unpaid = (np.diff(lateness).min(axis=1) > -0.25) & (jump > _LONG - 1 + rounding / step)
-    return np.where(jump < 0, (shift < -1) & (jump < -2), (shift > 0.5) | unpaid)
-
-
-def _breaks_between_batches(times: Floats, steps: Floats) -> Indices:
-    """Where stamps repeat, only the count in each batch shows a loss. Such a batch is set apart."""
-    firsts = np.flatnonzero(steps) + 1
-    if len(firsts) < 4:
-        return np.array([], np.intp)
-    spans, counts = np.diff(times[firsts]), np.diff(firsts)
-    lag = min(len(spans) // 3, 16) or 1
-    step = np.median((times[firsts[lag:]] - times[firsts[:-lag]]) / (firsts[lag:] - firsts[:-lag]))
-    if not step > 0:
-        return firsts
-    missing = spans / step - counts
-    allowed = 1.5 + 4 * np.median(np.abs(missing))
-    lasting = np.convolve(missing, np.ones(3), "same")
-    odd = np.flatnonzero(((missing > allowed) & (lasting > allowed)) | (spans < -allowed * step))
-    return np.union1d(firsts[odd], firsts[odd + 1])
-
-
-def _join_slower_runs(times: Floats, breaks: Indices, rounding: float) -> Indices:
-    """A run of long steps is a stretch at a lower rate, with breaks of its own."""
-    if len(breaks) < _WINDOW:
-        return breaks
-    edges = np.concatenate([[0], np.flatnonzero(np.diff(breaks) > 1) + 1, [len(breaks)]])
-    keep = np.ones(len(breaks), bool)
-    for run in np.flatnonzero(np.diff(edges) >= _WINDOW):
-        inner = breaks[edges[run] : edges[run + 1]]
-        if len(inner) < len(times) - 1:
-            keep[edges[run] + 1 : edges[run + 1]] = False
-            keep[edges[run] + find_breaks(times[inner], rounding)] = True
-    # A run that reaches the end of the file has nothing after it; any other ends where the steps shorten.
-    ends = breaks[edges[1:][np.diff(edges) >= _WINDOW] - 1] + 1
-    return np.union1d(breaks[keep], ends[ends < len(times)])
+def _pace_of_batches(times: Floats, firsts: NDArray[np.intp]) -> Pace:
+    """`firsts` leaves out the first batch, which may have begun before the file did."""
+    firsts = firsts if len(firsts) > 1 else np.array([0, *firsts])
+    step, first = np.polyfit(firsts, times[firsts] - times[0], 1)
+    return Pace(times[0] + first, step, 1 / (firsts[-1] - firsts[0]))

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from pyshm.readers.layout import Row
 from pyshm.readers.limits import MAX_WORKBOOK_BYTES, check_unpacked
+from pyshm.readers.rows import Row
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -19,8 +18,10 @@ def open_workbook(path: Path) -> Iterator[dict[str, Callable[[], list[Row]]]]:
     import pandas as pd
 
     with pd.ExcelFile(path, engine="calamine") as workbook:
-        yield {str(name): partial(_rows, workbook, name) for name in workbook.sheet_names}
 
+        def rows(name: str) -> list[Row]:
+            return (
+                pd.read_excel(workbook, name, header=None, dtype=object, na_filter=False).to_numpy().tolist()
+            )
 
-def _rows(workbook: Any, name: str) -> list[Row]:
-    return workbook.parse(name, header=None, dtype=object, na_filter=False).to_numpy().tolist()
+        yield {name: partial(rows, name) for name in workbook.sheet_names}

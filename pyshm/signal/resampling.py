@@ -1,8 +1,7 @@
-"""Changing a record's rate, and evening out samples that were taken at uneven times."""
+"""Changing a record's rate."""
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,6 @@ PASSBAND = 0.45  # of the lower rate; the filter rolls off above it
 _SAME_RATE = 1e-5
 _SLOW_CLOCK = 1.05  # a record this much slower than a band needs loses under 1 dB at the band's edge
 _MAX_UPSAMPLING = 1000
-_BLOCK = 1 << 15  # samples; keeps temporaries in cache
 
 
 def to_rate(record: Record, fs: float, band: float | None = None) -> Record:
@@ -49,37 +47,12 @@ def to_rate(record: Record, fs: float, band: float | None = None) -> Record:
     return replace(record, data=out, fs=fs)
 
 
-def even_out(data: NDArray[Any], lateness: NDArray[np.float64]) -> NDArray[Any]:
-    """The signal at 0, 1, 2, ..., given `data` whose sample i was taken at i + lateness[i].
-
-    Those times must rise, and `lateness` must be zero at both ends. Reading the samples as a band-limited
-    function of their index follows a drifting clock exactly. It misses a jittering clock slightly; reading the
-    clock the same way tells by how much, and a step along the slope corrects that.
-    """
-    count = data.shape[1]
-    taken = np.arange(count) + lateness
-    out = np.empty(data.shape, np.result_type(data.dtype, np.float32))
-    for first in range(0, count, _BLOCK):
-        # The margins cover the slope's neighbours, then the filter's reach.
-        wanted = np.arange(max(first - 1, 0), min(first + _BLOCK + 1, count), dtype=float)
-        low, high = np.searchsorted(taken, wanted[[0, -1]])
-        low, high = max(low - 64, 0), min(high + 64, count)
-        positions = np.interp(wanted, taken[low:high], np.arange(high - low))
-        late = _values_at(lateness[low:high] - lateness[low], positions)
-        missed = (wanted - positions - (low + lateness[low])).astype(np.float32) - late
-        weight = missed / (1 - np.gradient(missed))
-        inner = slice(first - int(wanted[0]), first - int(wanted[0]) + _BLOCK)
-        for channel, target in zip(data, out, strict=True):
-            values = _values_at(channel[low:high], positions)
-            values += weight * np.gradient(values)
-            target[first : first + _BLOCK] = values[inner]
+def values_at(samples: NDArray[np.float32], positions: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Each channel between its samples, at positions from 0 to that of the last."""
+    out = np.empty((len(samples), len(positions)), np.float32)
+    for channel, target in zip(np.ascontiguousarray(samples), out, strict=True):
+        _resampler(1.0).at(channel, positions, target)
     return out
-
-
-def _values_at(samples: NDArray[Any], positions: NDArray[np.float64]) -> NDArray[np.float32]:
-    values = np.empty(len(positions), np.float32)
-    _resampler(1.0).at(np.ascontiguousarray(samples, np.float32), positions, values)
-    return values
 
 
 @lru_cache(maxsize=8)

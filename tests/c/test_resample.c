@@ -1,0 +1,77 @@
+#include "check.h"
+#include "shm_resample_api.h"
+
+#define COUNT 3000
+#define TAU 6.283185307179586
+
+static unsigned char work[100000];
+static float samples[COUNT], out[COUNT + 1];
+
+static shm_resampler *resampler_for(double decimation)
+{
+    shm_resampler *resampler = NULL;
+    size_t bytes = 0;
+    CHECK(shm_resampler_size(decimation, &bytes) == SHM_OK && bytes < sizeof work);
+    CHECK(shm_resampler_init(&resampler, decimation, work + 1, bytes - 1) == SHM_SMALL_WORKSPACE);
+    CHECK(shm_resampler_init(&resampler, decimation, work + 1, bytes) == SHM_OK);
+    return resampler;
+}
+
+/* How far the output is from a tone of the given gain, in dB below the input. */
+static double tone_error(const shm_resampler *resampler, double step, double cycles_per_sample, double gain)
+{
+    const size_t count = step < 1 ? COUNT : (size_t)((COUNT - 1) / step) + 1;
+    double error = 0;
+    for (size_t i = 0; i < COUNT; i++)
+        samples[i] = (float)(9.81 + sin(TAU * cycles_per_sample * (double)i));
+    out[count] = -1;
+    CHECK(shm_resample(resampler, samples, COUNT, NULL, step, out, count) == SHM_OK && out[count] == -1);
+    for (size_t i = 50; i < count - 50; i++)
+        error += pow(out[i] - 9.81 - gain * sin(TAU * cycles_per_sample * step * (double)i), 2);
+    return decibels((double)(count - 100) / 2, error);
+}
+
+static void test_tones(void)
+{
+    const shm_resampler *resampler = resampler_for(0.73);
+    CHECK(tone_error(resampler, 0.73, 0.02, 1) > 90);
+    CHECK(tone_error(resampler, 0.73, 0.45, 1) > 85);
+    resampler = resampler_for(5.12);
+    CHECK(tone_error(resampler, 5.12, 0.45 / 5.12, 1) > 85);
+    CHECK(tone_error(resampler, 5.12, 0.55 / 5.12, 0) > 90);
+    CHECK(tone_error(resampler, 5.12, 0.49, 0) > 90);
+}
+
+static void test_positions_and_ends(void)
+{
+    const shm_resampler *resampler = resampler_for(1);
+    const double whole[] = {0, 31, 32, 67, 68, 99}, outside[] = {-0.1, 100, NAN};
+    for (size_t i = 0; i < 100; i++)
+        samples[i] = random_sample();
+    CHECK(shm_resample(resampler, samples, 100, whole, 0, out, 6) == SHM_OK);
+    for (size_t i = 0; i < 6; i++)
+        CHECK(fabsf(out[i] - samples[(size_t)whole[i]]) < 1e-6f);
+    for (size_t i = 0; i < 3; i++)
+        CHECK(shm_resample(resampler, samples, 100, outside + i, 0, out, 1) == SHM_BAD_ARGUMENT);
+
+    /* Signals shorter than the filter, up against the end of their array. */
+    for (size_t count = 1; count < 70; count++) {
+        float *constant = samples + COUNT - count;
+        for (size_t i = 0; i < count; i++)
+            constant[i] = 9.81f;
+        CHECK(shm_resample(resampler, constant, count, NULL, 0.99, out, count) == SHM_OK);
+        CHECK(out[0] == 9.81f && out[count / 2] == 9.81f && out[count - 1] == 9.81f);
+    }
+}
+
+int main(void)
+{
+    size_t bytes;
+    test_tones();
+    test_positions_and_ends();
+    CHECK(shm_resampler_size(0, &bytes) == SHM_BAD_ARGUMENT);
+    CHECK(shm_resampler_size(NAN, &bytes) == SHM_BAD_ARGUMENT);
+    CHECK(shm_resampler_size(SHM_RESAMPLE_MAX_DECIMATION + 1, &bytes) == SHM_BAD_ARGUMENT);
+    CHECK(shm_resampler_size(32, &bytes) == SHM_OK && bytes < 100000);
+    return check_summary();
+}

@@ -1,0 +1,115 @@
+"""Reading a large CSV file against pandas.read_csv, and resampling against SciPy and soxr.
+
+python -m tools.bench.reading [--megabytes 100]
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.signal import resample_poly
+
+from pyshm.readers import read
+from pyshm.record import Record
+from pyshm.signal.resampling import to_rate
+from tools.bench.timing import print_header, print_race, race
+
+Floats = NDArray[np.float64]
+
+FS = 1000
+HEADER = "time (s),x (g),y (g),z (g)\n"
+ROWS_AT_ONCE = 50_000
+PEAK_SCRIPT = """
+import sys, pyshm
+size = pyshm.read(sys.argv[1]).data.nbytes
+print(size, next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+
+
+def seconds(times: Floats) -> list[str]:
+    return [f"{time:.6f}" for time in times.tolist()]
+
+
+def jittered(times: Floats) -> list[str]:
+    return seconds(times + np.random.default_rng(len(times)).uniform(0, 0.4 / FS, len(times)))
+
+
+def dates(times: Floats) -> list[str]:
+    return list((np.datetime64("2024-05-17T10:00") + np.rint(1000 * times).astype("m8[ms]")).astype(str))
+
+
+CLOCKS = {"even time column": seconds, "ISO 8601 stamps": dates, "jittered time column": jittered}
+
+
+def write_log(path: Path, megabytes: float, clock: Callable[[Floats], list[str]]) -> None:
+    noise = np.random.default_rng(0).normal(size=(ROWS_AT_ONCE, 3))
+    cells = [f",{x:.6f},{y:.6f},{z:.6f}\n" for x, y, z in noise.tolist()]
+    with path.open("w") as file:
+        file.write(HEADER)
+        first = 0
+        while file.tell() < megabytes * 1e6:
+            file.write("".join(map(str.__add__, clock((first + np.arange(ROWS_AT_ONCE)) / FS), cells)))
+            first += ROWS_AT_ONCE
+
+
+def describe_memory(path: Path) -> str:
+    """The peak of a fresh process, which only Linux reports apart from its parent's."""
+    output = subprocess.run([sys.executable, "-c", PEAK_SCRIPT, path], check=True, capture_output=True).stdout
+    array, peak = int(output.split()[0]) / 1e6, int(output.split()[1]) * 1024 / 1e6
+    return f"{peak:.0f} MB for an array of {array:.0f} MB (4 x array + 200 MB = {4 * array + 200:.0f} MB)"
+
+
+def race_reading(megabytes: float) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "log.csv"
+        for name, clock in CLOCKS.items():
+            write_log(path, megabytes, clock)
+            print_race(
+                f"{megabytes:g} MB CSV, {name}",
+                race({"pyshm": read, "pandas.read_csv": pd.read_csv}, [path], 5),
+            )
+            if sys.platform == "linux":
+                yield f"Peak memory, {name}: {describe_memory(path)}"
+
+
+def race_resampling(source: int, target: int, count: int) -> None:
+    ratio = Fraction(target, source)
+    rivals: dict[str, Callable[[Any], object]] = {
+        "pyshm": lambda x: to_rate(Record(x, source), target),
+        "scipy resample_poly": lambda x: resample_poly(x, ratio.numerator, ratio.denominator),
+    }
+    if find_spec("soxr"):
+        import soxr
+
+        rivals["soxr HQ"] = lambda x: soxr.resample(x, source, target)
+    noise = np.random.default_rng(0).normal(size=count).astype(np.float32)
+    print_race(f"resample {count:,} samples, {source} to {target} Hz", race(rivals, [noise] * 3))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--megabytes", type=float, default=100)
+    megabytes = parser.parse_args().megabytes
+    print_header()
+    memory = list(race_reading(megabytes))
+    for source, target, count in (
+        (204, 200, 2000),
+        (204, 200, 200_000),
+        (4000, 1000, 200_000),
+        (25600, 200, 200_000),
+    ):
+        race_resampling(source, target, count)
+    print("", *memory, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
