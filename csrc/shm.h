@@ -39,6 +39,55 @@ const char *shm_status_text(shm_status status);
 /* The vector path in use: "avx2", "sse2", "neon" or "scalar". */
 const char *shm_simd_path(void);
 
+/* ---- Real FFT ------------------------------------------------------------------------------------------ */
+
+#define SHM_MAX_FFT 16777216u
+
+typedef struct shm_fft shm_fft;
+
+/* `size` is a power of two, from 2 to SHM_MAX_FFT. */
+shm_status shm_fft_size(size_t size, size_t *bytes);
+shm_status shm_fft_init(size_t size, void *work, size_t work_bytes, shm_fft **fft);
+
+/* `size` samples give bins 0 to size / 2, unnormalised. */
+shm_status shm_fft_run(shm_fft *fft, const float *x, float *re, float *im);
+
+/* ---- MFCC ---------------------------------------------------------------------------------------------- */
+
+#define SHM_MAX_FILTERS 1024u
+#define SHM_MAX_FRAMES 65536u
+
+enum {
+    SHM_SPACING_MEL = 0, /* edges even in 5 ln(1 + f / 5 Hz): fine where a bridge's low modes are */
+    SHM_SPACING_EVEN = 1 /* edges even in Hz */
+};
+
+typedef struct {
+    double fs;         /* Hz */
+    double fmin, fmax; /* Hz; the outer edges, with 0 <= fmin < fmax <= fs / 2 */
+    uint32_t filters;  /* 1 to SHM_MAX_FILTERS; more of them need a larger FFT */
+    uint32_t spacing;
+} shm_bank_config;
+
+typedef struct {
+    shm_bank_config bank;
+    double overlap;  /* the share of a frame that the next one repeats, in [0, 1) */
+    uint32_t frames; /* 1 to SHM_MAX_FRAMES; they divide the record among them, whatever its length */
+    uint32_t
+        n_fft; /* a power of two; it bounds the frame's length, and sets the workspace at 13 bytes a point */
+} shm_mfcc_config;
+
+typedef struct shm_mfcc shm_mfcc;
+
+/* The least n_fft that holds a frame of a `count`-sample record and leaves no filter empty. */
+shm_status shm_mfcc_smallest_fft(const shm_mfcc_config *config, size_t count, uint32_t *n_fft);
+
+shm_status shm_mfcc_size(const shm_mfcc_config *config, size_t *bytes);
+shm_status shm_mfcc_init(const shm_mfcc_config *config, void *work, size_t work_bytes, shm_mfcc **mfcc);
+
+/* One channel gives frames x filters coefficients. */
+shm_status shm_mfcc_run(shm_mfcc *mfcc, const float *x, size_t count, float *coefficients);
+
 /* ---- Model files ----------------------------------------------------------------------------------------
  */
 
@@ -66,6 +115,59 @@ typedef struct {
 shm_status shm_model_open(shm_model *model, const void *bytes, size_t size);
 
 shm_status shm_model_describe(const shm_model *model, shm_model_info *info);
+
+/* ---- Classifying a pass -------------------------------------------------------------------------------- */
+
+typedef struct {
+    int32_t index;     /* of the class; -1 after a refusal */
+    const char *label; /* UTF-8, inside the model; empty after a refusal */
+    float score;       /* the margin by which the label won; for K-means, the distance to its centre */
+    int familiar;      /* 0: unlike anything in training, so distrust the label. -1: the model cannot tell */
+} shm_result;
+
+typedef struct {
+    uint32_t classes, features;
+    uint32_t scores;                   /* a row: one for each class, or for each pair of classes */
+    uint32_t min_samples, max_samples; /* in each channel; 0 where the model takes rows of numbers */
+} shm_classifier_info;
+
+typedef struct shm_classifier shm_classifier;
+
+shm_status shm_classifier_size(const shm_model *model, size_t *bytes);
+shm_status shm_classifier_init(const shm_model *model, void *work, size_t work_bytes,
+                               shm_classifier **classifier);
+shm_status shm_classifier_describe(const shm_classifier *classifier, shm_classifier_info *info);
+
+/* A whole pass. For a model that takes rows of numbers, `samples` is one row and `count` its length. */
+shm_status shm_classifier_run(shm_classifier *classifier, const float *samples, size_t count,
+                              shm_result *result);
+
+/* shm_classifier_init and shm_classifier_run in one call, at the price of building the tables each time. */
+shm_status shm_classify(const shm_model *model, const float *samples, size_t count, void *work,
+                        size_t work_bytes, shm_result *result);
+
+/* `count` rows of features that the caller already has. `scores` is NULL, or takes count x info.scores
+   values. The double version subtracts the training mean before it rounds to float. */
+shm_status shm_classifier_rows(shm_classifier *classifier, const float *rows, size_t count,
+                               shm_result *results, float *scores);
+shm_status shm_classifier_rows_f64(shm_classifier *classifier, const double *rows, size_t count,
+                                   shm_result *results, float *scores);
+
+/* ---- Streaming a pass ---------------------------------------------------------------------------------- */
+
+/* Begin, push chunks of any size, finish: the result equals that of shm_classifier_run, in the same
+   workspace. `count` is the pass's length in samples a channel, or 0 if it is not yet known. An MFCC model
+   needs it, since its frames divide the pass; the default drive-by model does not. */
+shm_status shm_stream_begin(shm_classifier *classifier, size_t count);
+
+/* Chunks are interleaved, as a sensor's FIFO gives them: `scans` times one value for each channel. */
+shm_status shm_stream_push(shm_classifier *classifier, const float *values, size_t scans);
+
+/* Raw counts; `scale` is the model's unit for one count. An offset does not matter. */
+shm_status shm_stream_push_i16(shm_classifier *classifier, const int16_t *counts, size_t scans, float scale);
+shm_status shm_stream_push_i32(shm_classifier *classifier, const int32_t *counts, size_t scans, float scale);
+
+shm_status shm_stream_finish(shm_classifier *classifier, shm_result *result);
 
 #ifdef __cplusplus
 }

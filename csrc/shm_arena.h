@@ -46,4 +46,19 @@ static inline shm_status shm_arena_size(const shm_arena *measured, size_t *bytes
     return SHM_OK;
 }
 
+/* What every init call checks of its arguments. */
+static inline shm_status shm_arena_check(size_t needed, const void *work, size_t work_bytes,
+                                         const void *handle)
+{
+    return !work || !handle ? SHM_BAD_ARGUMENT : work_bytes < needed ? SHM_SMALL_WORKSPACE : SHM_OK;
+}
+
+/* Returns a failed call's status from the calling function. */
+#define SHM_TRY(call)                                                                                        \
+    do {                                                                                                     \
+        const shm_status tried = (call);                                                                     \
+        if (tried != SHM_OK)                                                                                 \
+            return tried;                                                                                    \
+    } while (0)
+
 #endif

@@ -89,7 +89,7 @@ shm_status shm_screen_verdict(const shm_screen *screen)
 {
     if (screen->not_finite)
         return SHM_NOT_FINITE;
-    if (screen->top.inner_count == 0)
+    if (screen->top.inner <= -screen->bottom.inner) /* three values or fewer: at most the last bit moves */
         return SHM_DEAD;
     if (is_clipped(&screen->top) || is_clipped(&screen->bottom))
         return SHM_CLIPPED;

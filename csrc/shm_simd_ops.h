@@ -64,7 +64,7 @@ typedef real vec;
 typedef integer ivec;
 #define V_LANE(v, lane) ((&(v))[lane])
 #else
-typedef real vec __attribute__((vector_size(LANES * SHM_REAL_BYTES), may_alias));
+typedef real vec __attribute__((vector_size(LANES * SHM_REAL_BYTES)));
 typedef integer ivec __attribute__((vector_size(LANES * SHM_REAL_BYTES)));
 typedef real K(loose_vec) __attribute__((vector_size(LANES * SHM_REAL_BYTES), aligned(4), may_alias));
 #define V_LANE(v, lane) ((v)[lane])
@@ -210,12 +210,21 @@ SHM_INLINE vec v_zip_low(vec a, vec b) { return V_SHUFFLE(a, b, 0, 4, 1, 5); }
 SHM_INLINE vec v_zip_high(vec a, vec b) { return V_SHUFFLE(a, b, 2, 6, 3, 7); }
 SHM_INLINE void v_transpose(vec *rows)
 {
+#if SHM_REAL_BYTES == 8 /* on AVX2 a zip crosses the halves, which is slow */
+    const vec a = V_SHUFFLE(rows[0], rows[1], 0, 4, 2, 6), b = V_SHUFFLE(rows[0], rows[1], 1, 5, 3, 7);
+    const vec c = V_SHUFFLE(rows[2], rows[3], 0, 4, 2, 6), d = V_SHUFFLE(rows[2], rows[3], 1, 5, 3, 7);
+    rows[0] = V_SHUFFLE(a, c, 0, 1, 4, 5);
+    rows[1] = V_SHUFFLE(b, d, 0, 1, 4, 5);
+    rows[2] = V_SHUFFLE(a, c, 2, 3, 6, 7);
+    rows[3] = V_SHUFFLE(b, d, 2, 3, 6, 7);
+#else
     const vec a = v_zip_low(rows[0], rows[2]), b = v_zip_high(rows[0], rows[2]);
     const vec c = v_zip_low(rows[1], rows[3]), d = v_zip_high(rows[1], rows[3]);
     rows[0] = v_zip_low(a, c);
     rows[1] = v_zip_high(a, c);
     rows[2] = v_zip_low(b, d);
     rows[3] = v_zip_high(b, d);
+#endif
 }
 #else
 SHM_INLINE real v_sum(vec v)

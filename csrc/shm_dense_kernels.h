@@ -1,0 +1,55 @@
+/* Enough independent sums to keep the multipliers busy, and few enough to stay in registers. */
+SHM_INLINE void K(tile)(shm_pairing pairing, const float *x, const float *matrix, size_t stride, float *out,
+                        size_t out_stride, size_t height, size_t width)
+{
+    vec sums[12];
+    SHM_UNROLL
+    for (size_t s = 0; s < height * width; s++)
+        sums[s] = v_splat(0);
+    for (size_t at = 0; at < stride; at += LANES) {
+        SHM_UNROLL
+        for (size_t i = 0; i < height; i++) {
+            const vec a = v_load(x + i * stride + at);
+            SHM_UNROLL
+            for (size_t j = 0; j < width; j++) {
+                const vec b = v_load(matrix + j * stride + at);
+                sums[i * width + j] += pairing == SHM_DOT_PRODUCT ? a * b : (a - b) * (a - b);
+            }
+        }
+    }
+    SHM_UNROLL
+    for (size_t s = 0; s < height * width; s++)
+        out[s / width * out_stride + s % width] = v_sum(sums[s]);
+}
+
+SHM_INLINE void K(strip)(shm_pairing pairing, const shm_matrix *matrix, const float *x, float *out,
+                         size_t out_stride, size_t height, size_t width)
+{
+    const size_t stride = matrix->stride, rows = matrix->rows;
+    size_t j = 0;
+    for (; j + width <= rows; j += width)
+        K(tile)(pairing, x, matrix->values + j * stride, stride, out + j, out_stride, height, width);
+    for (; j < rows; j++)
+        K(tile)(pairing, x, matrix->values + j * stride, stride, out + j, out_stride, height, 1);
+}
+
+SHM_INLINE void K(all_rows)(shm_pairing pairing, const shm_matrix *matrix, const float *x, size_t count,
+                            float *out, size_t out_stride)
+{
+    size_t i = 0;
+    for (; LANES > 1 && i + SHM_DENSE_BLOCK <= count; i += SHM_DENSE_BLOCK)
+        K(strip)
+        (pairing, matrix, x + i * matrix->stride, out + i * out_stride, out_stride, SHM_DENSE_BLOCK,
+         pairing == SHM_DOT_PRODUCT ? 3 : 2);
+    for (; i < count; i++)
+        K(strip)(pairing, matrix, x + i * matrix->stride, out + i * out_stride, out_stride, 1, 7);
+}
+
+static void K(dense)(shm_pairing pairing, const shm_matrix *matrix, const float *x, size_t count, float *out,
+                     size_t out_stride)
+{
+    if (pairing == SHM_DOT_PRODUCT)
+        K(all_rows)(SHM_DOT_PRODUCT, matrix, x, count, out, out_stride);
+    else
+        K(all_rows)(SHM_SQUARED_DISTANCE, matrix, x, count, out, out_stride);
+}

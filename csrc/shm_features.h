@@ -1,0 +1,51 @@
+/* From a pass to a model's features, whole or in chunks, with the checks that refuse a bad pass. */
+#ifndef SHM_FEATURES_H
+#define SHM_FEATURES_H
+
+#include "shm_bands.h"
+#include "shm_mfcc.h"
+#include "shm_model.h"
+#include "shm_screen.h"
+
+enum { SHM_FEATURES_MFCC = 1, SHM_FEATURES_BANDS = 2 };
+
+/* The FEAT section. */
+typedef struct {
+    double fmin, fmax, overlap;
+    uint32_t kind, filters, spacing, n_fft, frames, hop, is_pair, min_samples, max_samples, reserved;
+} shm_feature_settings;
+
+typedef struct {
+    shm_sensor sensor;
+    shm_feature_settings settings;
+    union {
+        shm_mfcc mfcc;
+        shm_bands bands;
+    } method;
+    size_t size;
+    float *values;       /* the result */
+    float *energies;     /* of MFCC frames, for each used channel */
+    shm_screen *screens; /* for each used channel */
+    size_t length, hop, frames_done;
+
+    /* Only a stream needs these. */
+    float *pending; /* n_fft samples for each used channel */
+    size_t expected, seen, filled, screened;
+    int is_streaming;
+} shm_features;
+
+typedef enum { SHM_FLOATS, SHM_COUNTS_16, SHM_COUNTS_32 } shm_encoding;
+
+shm_status shm_features_setup(shm_features *features, shm_arena *arena, const shm_model *model);
+shm_status shm_features_run(shm_features *features, const float *samples, size_t count);
+
+shm_status shm_features_begin(shm_features *features, size_t count);
+shm_status shm_features_push(shm_features *features, const void *scans, size_t count, shm_encoding encoding,
+                             float scale);
+shm_status shm_features_finish(shm_features *features);
+
+/* Features without a classifier, for training. */
+shm_status shm_features_size(const shm_model *model, size_t *bytes);
+shm_features *shm_features_init(const shm_model *model, void *measured_work);
+
+#endif

@@ -1,0 +1,167 @@
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memcpy
+
+import numpy as np
+
+from pyshm._native.buffers cimport address
+from pyshm._native.core cimport SHM_OK, check, shm_model, shm_status
+from pyshm._native.workspace cimport Memory, ModelPool
+
+
+cdef extern from "shm.h" nogil:
+    ctypedef struct shm_result:
+        int32_t index
+        float score
+        int familiar
+
+    ctypedef struct shm_classifier_info:
+        uint32_t features, scores
+
+    ctypedef struct shm_classifier
+
+    shm_status shm_classifier_size(const shm_model *model, size_t *bytes)
+    shm_status shm_classifier_init(const shm_model *model, void *work, size_t size, shm_classifier **classifier)
+    shm_status shm_classifier_describe(const shm_classifier *classifier, shm_classifier_info *info)
+    shm_status shm_classifier_run(shm_classifier *classifier, const float *samples, size_t count, shm_result *result)
+    shm_status shm_classifier_rows(shm_classifier *, const float *, size_t count, shm_result *, float *scores)
+    shm_status shm_classifier_rows_f64(shm_classifier *, const double *, size_t count, shm_result *, float *scores)
+
+cdef extern from "shm_features.h" nogil:
+    ctypedef struct shm_bank:
+        size_t bands
+
+    ctypedef struct shm_bands:
+        shm_bank bank
+
+    ctypedef struct shm_features:
+        size_t size
+        float *values
+        shm_bands bands "method.bands"
+
+    shm_status shm_features_size(const shm_model *model, size_t *bytes)
+    shm_features *shm_features_init(const shm_model *model, void *measured_work)
+    shm_status shm_features_run(shm_features *features, const float *samples, size_t count)
+    void shm_bank_centres(const shm_bank *bank, double *centres)
+
+cdef enum:
+    RESULTS_AT_ONCE = 64
+
+cdef object empty = np.empty, ndarray = np.ndarray
+cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64), INDEX = np.dtype(np.intp)
+
+
+cdef class Extractor(ModelPool):
+    cdef readonly size_t size
+
+    def __init__(self, data):
+        check(shm_features_size(&self.model, &self.workspace_bytes))
+        cdef Memory workspace = self.borrow()
+        self.size = (<shm_features *>workspace.handle).size
+        self.give_back(workspace)
+
+    cdef void *initialise(self, void *work) except NULL:
+        return shm_features_init(&self.model, work)
+
+    def run(self, samples):
+        values = empty(self.size, FLOAT32)
+        cdef const float *source = <const float *>address(samples)
+        cdef size_t count = samples.shape[1]
+        cdef shm_status status
+        cdef Memory workspace = self.borrow()
+        cdef shm_features *features = <shm_features *>workspace.handle
+        with nogil:
+            status = shm_features_run(features, source, count)
+        memcpy(address(values), features.values, self.size * sizeof(float))
+        self.give_back(workspace)
+        check(status)
+        return values
+
+    def band_centres(self):
+        cdef Memory workspace = self.borrow()
+        cdef const shm_bank *bank = &(<shm_features *>workspace.handle).bands.bank
+        centres = empty(bank.bands, FLOAT64)
+        shm_bank_centres(bank, <double *>address(centres))
+        self.give_back(workspace)
+        return centres
+
+
+cdef class Engine(ModelPool):
+    cdef readonly size_t features, score_count
+
+    def __init__(self, data):
+        cdef shm_classifier_info info
+        check(shm_classifier_size(&self.model, &self.workspace_bytes))
+        cdef Memory workspace = self.borrow()
+        check(shm_classifier_describe(<shm_classifier *>workspace.handle, &info))
+        self.give_back(workspace)
+        self.features, self.score_count = info.features, info.scores
+
+    cdef void *initialise(self, void *work) except NULL:
+        cdef shm_classifier *classifier = NULL
+        check(shm_classifier_init(&self.model, work, self.workspace_bytes, &classifier))
+        return classifier
+
+    def run(self, samples):
+        cdef const float *source = <const float *>address(samples)
+        cdef size_t count = samples.shape[1]
+        cdef shm_result result
+        cdef shm_status status
+        cdef Memory workspace = self.borrow()
+        with nogil:
+            status = shm_classifier_run(<shm_classifier *>workspace.handle, source, count, &result)
+        self.give_back(workspace)
+        check(status)
+        return result.index, result.score, result.familiar
+
+    cdef int run_rows(self, rows, size_t count, Py_ssize_t *index, float *score, char *familiar, float *scores) except -1:
+        cdef const char *source = <const char *>address(rows)
+        cdef bint are_double = rows.dtype is not FLOAT32 and rows.itemsize == sizeof(double)
+        cdef size_t row_bytes = self.features * (sizeof(double) if are_double else sizeof(float)), done = 0, step, i
+        cdef shm_result results[RESULTS_AT_ONCE]
+        cdef shm_status status = SHM_OK
+        cdef Memory workspace = self.borrow()
+        cdef shm_classifier *classifier = <shm_classifier *>workspace.handle
+        with nogil:
+            while done < count and status == SHM_OK:
+                step = min(count - done, <size_t>RESULTS_AT_ONCE)
+                if are_double:
+                    status = shm_classifier_rows_f64(classifier, <const double *>source, step, results, scores)
+                else:
+                    status = shm_classifier_rows(classifier, <const float *>source, step, results, scores)
+                for i in range(step):
+                    index[done + i] = results[i].index
+                    if score != NULL:
+                        score[done + i] = results[i].score
+                        familiar[done + i] = results[i].familiar != 0
+                done += step
+                source += step * row_bytes
+                if scores != NULL:
+                    scores += step * self.score_count
+        self.give_back(workspace)
+        return check(status)
+
+    def rows(self, rows):
+        cdef size_t count = len(rows)
+        index, score, familiar = empty(count, INDEX), empty(count, FLOAT32), empty(count, bool)
+        scores = empty((count, self.score_count), FLOAT32)
+        self.run_rows(
+            rows, count, <Py_ssize_t *>address(index), <float *>address(score), <char *>address(familiar),
+            <float *>address(scores),
+        )
+        return index, score, familiar, scores
+
+    def labels(self, rows, classes, list one_label_arrays):
+        if type(rows) is not ndarray or (rows.dtype is not FLOAT32 and rows.dtype is not FLOAT64):
+            return None
+        cdef tuple shape = rows.shape
+        flags = rows.flags
+        if len(shape) != 2 or <size_t>shape[1] != self.features or not (flags.c_contiguous and flags.aligned):
+            return None
+        cdef size_t count = shape[0]
+        cdef Py_ssize_t only
+        if count == 1:
+            self.run_rows(rows, 1, &only, NULL, NULL, NULL)
+            return one_label_arrays[only].copy()
+        index = empty(count, INDEX)
+        self.run_rows(rows, count, <Py_ssize_t *>address(index), NULL, NULL, NULL)
+        return classes.take(index)

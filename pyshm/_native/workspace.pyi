@@ -1,0 +1,6 @@
+class Pool:
+    @property
+    def workspace_bytes(self) -> int: ...
+
+class ModelPool(Pool):
+    def __init__(self, data: bytes) -> None: ...
