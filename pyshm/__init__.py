@@ -9,17 +9,23 @@ __version__ = "0.1.0"
 _HOMES = {
     "Baseline": "monitoring.baseline",
     "DriveBy": "driveby.estimator",
+    "GapError": "readers",
     "MFCC": "driveby.transformers",
     "ModelError": "errors",
     "Monitor": "monitoring.monitor",
     "Record": "record",
     "RecordError": "errors",
+    "Spectrum": "driveby.transformers",
     "compare": "driveby.comparison",
     "export": "model.storage",
     "instantaneous": "signal.analytic",
     "load": "model.storage",
     "mfcc": "signal.cepstrum",
     "read": "readers",
+    "read_listing": "readers.listing",
+    "read_stretches": "readers",
+    "read_table": "readers.table",
+    "to_rate": "signal.resampling",
     "vmd": "signal.decomposition",
 }
 __all__ = list(_HOMES)

@@ -14,6 +14,9 @@ from pyshm.record import Record
 Signal = ArrayLike | Record
 Batch = Iterable[Signal]
 
+# A rate error shifts every frequency by as much; small damage shifts them by a few times this.
+RATE_TOLERANCE = 1e-4
+
 
 def check_rate(fs: Any) -> float:
     try:
@@ -22,6 +25,14 @@ def check_rate(fs: Any) -> float:
     except (TypeError, ValueError):
         pass
     raise ValueError(f"fs must be the sampling rate in Hz, a positive number, not {fs!r}")
+
+
+def check_same_rate(x: Signal, fs: float) -> None:
+    """A Record knows its rate, and is never taken at another."""
+    if isinstance(x, Record) and abs(x.fs / fs - 1) > RATE_TOLERANCE:
+        raise RecordError(
+            f"the record's sampling rate is {x.fs:g} Hz, not the expected {fs:g} Hz; resample it with pyshm.to_rate"
+        )
 
 
 def as_signal(x: Signal, dtype: DTypeLike = None) -> NDArray[Any]:

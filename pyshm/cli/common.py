@@ -19,11 +19,15 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fs", type=float, metavar="HZ", help="sampling rate, for files that state none")
     parser.add_argument("--channels", type=_channels, metavar="A,B", help="channels, by name or index from 0")
     parser.add_argument("--unit", help="unit of the samples, such as g or m/s^2, for files that state none")
+    parser.add_argument(
+        "--time-unit", metavar="UNIT", help="s, ms, us or ns, for a time column that states none"
+    )
+    parser.add_argument("--sheet", help="the sheet or table to read, where a file has several")
 
 
 def reading_options(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments for `pyshm.read`."""
-    return {"fs": args.fs, "channels": args.channels, "unit": args.unit}
+    return {name: getattr(args, name) for name in ("fs", "channels", "unit", "time_unit", "sheet")}
 
 
 def add_batch_options(parser: argparse.ArgumentParser) -> None:

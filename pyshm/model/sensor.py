@@ -8,15 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyshm.arrays import Signal, as_signal, check_rate
+from pyshm.arrays import Signal, as_signal, check_rate, check_same_rate
 from pyshm.errors import RecordError
 from pyshm.model.container import ModelFile, pack_texts, unpack_texts
 from pyshm.record import Record
 
 MAX_CHANNELS = 256
-
-# A rate error shifts every frequency by as much; small damage shifts them by a few times this.
-RATE_TOLERANCE = 1e-4
 
 _HEAD = struct.Struct("<dII")
 
@@ -31,11 +28,12 @@ class Sensor:
 
     @classmethod
     def from_record(cls, first: Signal, fs: float, used: Sequence[int] | None = None) -> "Sensor":
-        """The sensor that recorded `first`. `used` indexes the channels that the model reads; all by default."""
+        """The sensor that recorded `first`. `used` indexes the channels to read; all by default."""
         count = len(np.atleast_2d(as_signal(first)))
         if count > MAX_CHANNELS:
             raise RecordError(f"a record has at most {MAX_CHANNELS} channels, not {count}; transpose it?")
-        names, unit = (first.channels, first.unit) if isinstance(first, Record) else (None, None)
+        names = first.channels if isinstance(first, Record) and first.named else None
+        unit = first.unit if isinstance(first, Record) else None
         return cls(check_rate(fs), count, names, unit, tuple(range(count) if used is None else used))
 
     def samples(self, record: Signal) -> NDArray[np.float32]:
@@ -47,7 +45,7 @@ class Sensor:
             raise RecordError(f"a record is (samples,) or (channels, samples), not {data.shape}")
         if isinstance(record, Record):
             self._check_rate_and_unit(record)
-            data = self._in_order(data, record.channels)
+            data = self._in_order(data, record.channels if record.named else None)
         if len(data) != self.count:
             hint = "; pass one (channels, samples) array as [x]" if len(data) == 1 else ""
             raise RecordError(f"the record has {len(data)} channel(s), the model takes {self.count}{hint}")
@@ -57,11 +55,7 @@ class Sensor:
         return repr(self.names[index]) if self.names else str(index)
 
     def _check_rate_and_unit(self, record: Record) -> None:
-        if abs(record.fs / self.fs - 1) > RATE_TOLERANCE:
-            raise RecordError(
-                f"the record's sampling rate is {record.fs:g} Hz, the model's is {self.fs:g} Hz; "
-                "resample it with pyshm.resample"
-            )
+        check_same_rate(record, self.fs)
         if record.unit and self.unit and record.unit != self.unit:
             raise RecordError(f"the record's unit is {record.unit}, the model's is {self.unit}; convert it")
 

@@ -1,0 +1,113 @@
+"""A classifier model, run by the C core."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pyshm._native.classifier import Engine
+from pyshm.arrays import Batch, as_batch
+from pyshm.errors import RecordError
+from pyshm.model.container import ModelFile
+from pyshm.model.features import Features
+from pyshm.model.labels import unpack_labels
+from pyshm.model.scorer import HEADER, Head
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One value for each pass or row.
+
+    `score` is the margin by which the label won; for K-means, the distance to its centre. `familiar` is False
+    for a pass unlike anything in training, and None throughout where the model holds no such test.
+    """
+
+    label: NDArray[Any]
+    score: NDArray[np.float32]
+    familiar: NDArray[Any]
+
+
+class Classifier:
+    """Immutable, picklable, and safe to share between threads."""
+
+    def __init__(self, file: ModelFile) -> None:
+        self.file = file
+        self._engine = Engine(file.bytes)
+        self.features = Features.from_file(file)
+        self.sensor = self.features.sensor if self.features else None
+        self.band = self.features.band if self.features else None
+        self.workspace_bytes = self._engine.workspace_bytes
+        self.classes = unpack_labels(file.section("LABL") or b"")
+        self._one_label_arrays = list(self.classes[:, np.newaxis])
+        self._knows_familiar = file.section("GAT0") is not None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Classifier, (self.file,)
+
+    def predict(self, batch: Batch | ArrayLike) -> NDArray[Any]:
+        """A label for each pass, or for each row of (rows, features) where the model has no feature step."""
+        if self.features is None:
+            labels = self._engine.labels(batch, self.classes, self._one_label_arrays)
+            if labels is not None:
+                return labels
+        return self.assess(batch).label
+
+    def assess(self, batch: Any) -> Prediction:
+        if self.features is None:
+            return self.assess_features(batch)
+        records = as_batch(batch)
+        index, score, familiar = np.empty(len(records), np.intp), np.empty(len(records), np.float32), []
+        for position, record in enumerate(records):
+            try:
+                index[position], score[position], verdict = self._classify(self.features, record)
+            except RecordError as error:
+                if len(records) == 1:
+                    raise
+                raise RecordError(f"record {position}: {error}") from None
+            familiar.append(verdict)
+        return self._prediction(index, score, np.array(familiar, bool))
+
+    def assess_features(self, rows: ArrayLike) -> Prediction:
+        return self._prediction(*self._engine.rows(self._as_rows(rows))[:3])
+
+    def scores(self, rows: ArrayLike) -> NDArray[np.float32]:
+        """Each row's score for every class, or every pair of classes; for K-means, its distance to each centre."""
+        return self._engine.rows(self._as_rows(rows))[3]
+
+    def describe(self) -> dict[str, Any]:
+        head = Head(HEADER.unpack_from(self.file.section("CLAS") or b"")[0])
+        return {
+            "kind": "classifier",
+            "format": self.file.version,
+            "classes": self.classes.tolist(),
+            **(self.features.describe() if self.features else {}),
+            "feature_count": self._engine.features,
+            "method": head.name.lower().replace("_", " "),
+            "marks_unfamiliar": self._knows_familiar,
+            "file_bytes": len(self.file.bytes),
+            "workspace_bytes": self.workspace_bytes,
+        }
+
+    def _classify(self, features: Features, record: Any) -> tuple[int, float, int]:
+        samples = features.sensor.samples(record)
+        try:
+            return self._engine.run(samples)
+        except RecordError as error:
+            raise features.explain(samples, error) from None
+
+    def _prediction(
+        self, index: NDArray[np.intp], score: NDArray[np.float32], familiar: NDArray[Any]
+    ) -> Prediction:
+        return Prediction(
+            self.classes.take(index), score, familiar if self._knows_familiar else np.full(len(index), None)
+        )
+
+    def _as_rows(self, rows: ArrayLike) -> NDArray[Any]:
+        array, width = np.asarray(rows), self._engine.features
+        if array.ndim != 2 or array.shape[1] != width or array.dtype.kind not in "fiub":
+            hint = "transpose it" if array.ndim == 2 and len(array) == width else "pass one row as [x]"
+            raise RecordError(
+                f"the model takes numbers shaped (rows, {width}), not {array.dtype.name} {array.shape}; {hint}"
+            )
+        return np.require(array, np.float32 if array.dtype.char == "f" else np.float64, "CA")

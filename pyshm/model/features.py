@@ -1,0 +1,223 @@
+"""The features that a model computes from a pass. Training and inference both get them from the C core."""
+
+import struct
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshm._native.classifier import Extractor
+from pyshm.arrays import Signal
+from pyshm.errors import RecordError
+from pyshm.model.container import Kind, ModelFile
+from pyshm.model.sensor import Sensor
+from pyshm.signal.cepstrum import (
+    SPACINGS,
+    check_bank,
+    check_count,
+    check_fits,
+    check_power_of_two,
+    checked_mfcc,
+)
+from pyshm.signal.screening import screen
+
+PAPER_FRAMES = 6
+PAPER_FILTERS = 61
+SHORTEST_USEFUL_FRAME = 128
+LONGEST_PASS = 2**31 - 1
+
+_SECTION = struct.Struct("<3d9I4x")
+
+
+class Features:
+    """What both kinds of features share. Instances are immutable and picklable."""
+
+    name: ClassVar[str]
+    sensor: Sensor
+    fmax: float | None
+    min_samples: int
+    max_samples: int
+
+    def _stored(self) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    def sections(self) -> dict[str, bytes]:
+        return self.sensor.sections() | {
+            "FEAT": _SECTION.pack(*self._stored(), self.min_samples, self.max_samples)
+        }
+
+    @staticmethod
+    def from_file(file: ModelFile) -> "Features | None":
+        """None where the model takes rows of numbers. The core must have accepted the file."""
+        sensor, section = Sensor.from_file(file), file.section("FEAT")
+        if sensor is None or section is None:
+            return None
+        fmin, fmax, overlap, kind, filters, spacing, n_fft, frames, hop, pair, *lengths = (
+            _SECTION.unpack_from(section)
+        )
+        if kind == MfccFeatures.kind:
+            return MfccFeatures(
+                sensor, frames, filters, overlap, fmin, fmax, SPACINGS[spacing], n_fft, *lengths
+            )
+        return BandFeatures(sensor, n_fft, hop, filters, fmin, fmax, SPACINGS[spacing], bool(pair), *lengths)
+
+    @cached_property
+    def _extractor(self) -> Extractor:
+        return Extractor(ModelFile.pack(Kind.CLASSIFIER, self.sections()).bytes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_extractor"}
+
+    @property
+    def size(self) -> int:
+        return self._extractor.size
+
+    @property
+    def band(self) -> float:
+        """The highest frequency that the features use, in Hz."""
+        return self.sensor.fs / 2 if self.fmax is None else self.fmax
+
+    def extract(self, record: Signal) -> NDArray[np.float32]:
+        samples = self.sensor.samples(record)
+        try:
+            return self._extractor.run(samples)
+        except RecordError as error:
+            raise self.explain(samples, error) from None
+
+    def explain(self, samples: NDArray[np.float32], error: RecordError) -> RecordError:
+        """The core's refusal, with the figures or the channel behind it."""
+        count, fs = samples.shape[1], self.sensor.fs
+        if not self.min_samples <= count <= self.max_samples:
+            side, limit = (
+                ("least", self.min_samples) if count < self.min_samples else ("most", self.max_samples)
+            )
+            return RecordError(
+                f"{error}: {count} samples ({count / fs:.3g} s), where the model takes at {side} {limit} "
+                f"({limit / fs:.3g} s); cut the record to one whole crossing"
+            )
+        try:
+            screen(samples, self.sensor.used, self.sensor.names)
+        except RecordError as located:
+            return located
+        return error
+
+    def describe(self) -> dict[str, Any]:
+        settings = {field.name: getattr(self, field.name) for field in fields(self)[1:]}  # type: ignore[arg-type]
+        if self.max_samples == LONGEST_PASS:
+            del settings["max_samples"]
+        return self.sensor.describe() | {"features": self.name} | settings
+
+
+@dataclass(frozen=True)
+class MfccFeatures(Features):
+    """`pyshm.mfcc` of each used channel, flattened."""
+
+    name: ClassVar[str] = "mfcc"
+    kind: ClassVar[int] = 1
+
+    sensor: Sensor
+    frames: int
+    filters: int
+    overlap: float
+    fmin: float
+    fmax: float
+    spacing: str
+    n_fft: int
+    min_samples: int
+    max_samples: int
+
+    @classmethod
+    def fitted(
+        cls,
+        sensor: Sensor,
+        shortest: int,
+        longest: int,
+        frames: int | None = None,
+        filters: int | None = None,
+        overlap: float = 0.0,
+        fmin: float = 0.0,
+        fmax: float | None = None,
+        spacing: str = "mel",
+        n_fft: int | None = None,
+    ) -> "MfccFeatures":
+        """Settings for passes of `shortest` to `longest` samples: the paper's, or fewer where data are short."""
+        if frames is None:
+            frames = min(max(shortest // SHORTEST_USEFUL_FRAME, 1), PAPER_FRAMES)
+        if filters is None:
+            top = check_bank(sensor.fs, PAPER_FILTERS, fmin, fmax, spacing)
+            bins = shortest / max(frames, 1) * (top - fmin) / sensor.fs
+            filters = min(max(int(bins / 2), 2), PAPER_FILTERS)  # narrower filters would repeat each other
+        transform = checked_mfcc(sensor.fs, frames, filters, overlap, fmin, fmax, spacing, n_fft)
+        for samples in (shortest, longest):
+            check_fits(transform, samples, frames, overlap, n_fft)
+
+        most = longest + -(-longest // 3)
+        if n_fft is None:
+            check_fits(transform, most, frames, overlap, None)
+            n_fft = transform.smallest_fft(most)
+        else:
+            most = max(longest, min(most, int(n_fft * (1 + (frames - 1) * (1 - overlap)))))
+        top = check_bank(sensor.fs, filters, fmin, fmax, spacing)
+        return cls(sensor, frames, filters, overlap, fmin, top, spacing, n_fft, shortest // 2, most)
+
+    def _stored(self) -> tuple[Any, ...]:
+        spacing = SPACINGS.index(self.spacing)
+        return (
+            self.fmin,
+            self.fmax,
+            self.overlap,
+            self.kind,
+            self.filters,
+            spacing,
+            self.n_fft,
+            self.frames,
+            0,
+            0,
+        )
+
+
+@dataclass(frozen=True)
+class BandFeatures(Features):
+    """Log band levels of the power averaged over frames of fixed length, less their mean.
+
+    Bands that hold no bin are dropped. With `pair`, the two used channels are scaled to the same power, and the
+    levels are those of their sum, then of their difference.
+    """
+
+    name: ClassVar[str] = "band levels"
+    kind: ClassVar[int] = 2
+
+    sensor: Sensor
+    frame: int
+    hop: int
+    bands: int = 150
+    fmin: float = 0.0
+    fmax: float | None = None
+    spacing: str = "mel"
+    pair: bool = False
+    min_samples: int = 0
+    max_samples: int = LONGEST_PASS
+
+    def __post_init__(self) -> None:
+        check_power_of_two("frame", self.frame)
+        check_count("hop", self.hop, self.frame)
+        top = check_bank(self.sensor.fs, self.bands, self.fmin, self.fmax, self.spacing)
+        if (top - self.fmin) * self.frame <= self.sensor.fs:
+            raise ValueError(
+                f"frames of {self.frame} samples cannot resolve {self.fmin:g} to {top:g} Hz; widen the band"
+            )
+        if self.pair and len(self.sensor.used) != 2:
+            raise ValueError(f"a pair of axles is two channels, not {len(self.sensor.used)}")
+        object.__setattr__(self, "fmax", top)
+        object.__setattr__(self, "min_samples", max(self.min_samples, self.frame))
+
+    @property
+    def centres(self) -> NDArray[np.float64]:
+        """The peak of each kept band, in Hz."""
+        return self._extractor.band_centres() * (self.sensor.fs / self.frame)
+
+    def _stored(self) -> tuple[Any, ...]:
+        spacing = SPACINGS.index(self.spacing)
+        return self.fmin, self.fmax, 0.0, self.kind, self.bands, spacing, self.frame, 0, self.hop, self.pair

@@ -1,0 +1,56 @@
+"""Saving and loading models."""
+
+from pathlib import Path
+from typing import Any
+
+from pyshm.errors import ModelError
+from pyshm.files import FilePath, write_atomically
+from pyshm.model.classifier import Classifier
+from pyshm.model.container import MAGIC, Kind, ModelFile
+
+MAX_MODEL_BYTES = 2**30
+
+
+def export(fitted: Any, path: FilePath) -> None:
+    """Save a DriveBy, a Monitor, a Baseline, a loaded model, or a Pipeline as a .shm file, atomically.
+
+    A Pipeline is [MFCC], [scaler], [PCA], then a linear model, SVC or KMeans.
+    """
+    data = _model_file(fitted).bytes
+    _check_size(len(data))
+    write_atomically(path, data)
+
+
+def load(path: FilePath) -> Any:
+    """A Classifier or a MonitorModel. Neither needs more than NumPy."""
+    try:
+        with Path(path).open("rb") as stream:
+            magic = stream.read(len(MAGIC))
+            if magic != MAGIC:
+                raise ModelError("this is not a pyshm model; make one with pyshm train or pyshm.export")
+            _check_size(Path(path).stat().st_size)
+            file = ModelFile(magic + stream.read())
+        if file.kind == Kind.CLASSIFIER:
+            return Classifier(file)
+        from pyshm.model.monitor import MonitorModel
+
+        return MonitorModel(file)
+    except ValueError as error:
+        raise ModelError(f"{path}: {error}") from None
+
+
+def _model_file(fitted: Any) -> ModelFile:
+    if isinstance(getattr(fitted, "file", None), ModelFile):
+        return fitted.file
+    from pyshm.model.compiling import compile_classifier
+    from pyshm.model.estimators import flatten
+
+    steps = list(flatten(fitted))
+    if len(steps) == 1 and hasattr(steps[0], "to_model"):
+        return steps[0].to_model().file
+    return compile_classifier(steps).file
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_MODEL_BYTES:
+        raise ModelError(f"a model has at most {MAX_MODEL_BYTES >> 20} MiB, and this one has {size >> 20}")

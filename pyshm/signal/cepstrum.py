@@ -1,0 +1,108 @@
+"""Mel-frequency cepstral coefficients on the bridge's mel scale, 5 ln(1 + f / 5 Hz)."""
+
+from functools import lru_cache
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshm._native.spectral import MAX_FFT, MAX_FILTERS, MAX_FRAMES, Mfcc
+from pyshm.arrays import Signal, as_signal, check_rate, check_same_rate
+from pyshm.errors import RecordError
+
+SPACINGS = ("mel", "even")
+
+
+def mfcc(
+    x: Signal,
+    fs: float,
+    frames: int = 6,
+    filters: int = 61,
+    overlap: float = 0.0,
+    fmin: float = 0.0,
+    fmax: float | None = None,
+    spacing: str = "mel",
+    n_fft: int | None = None,
+) -> NDArray[np.float32]:
+    """Coefficients shaped (..., frames, filters), of a signal shaped (..., samples).
+
+    The signal is divided into `frames` frames that repeat the share `overlap` of each other. `filters`
+    triangles span `fmin` to `fmax` Hz, spaced evenly in "mel" or, with "even", in Hz. `n_fft` defaults to the
+    smallest power of two that holds a frame and leaves no filter empty.
+    """
+    transform = checked_mfcc(fs, frames, filters, overlap, fmin, fmax, spacing, n_fft)
+    check_same_rate(x, fs)
+    signal = as_signal(x)
+    try:
+        return transform.run(signal)
+    except ValueError as error:
+        check_fits(transform, signal.shape[-1], frames, overlap, n_fft)
+        raise RecordError(f"{error}; remove NaN and infinite samples") from None
+
+
+def check_count(name: str, value: object, largest: int) -> None:
+    if not isinstance(value, Integral) or not 1 <= int(value) <= largest:
+        raise ValueError(f"{name} must be a whole number from 1 to {largest}, not {value!r}")
+
+
+def check_power_of_two(name: str, value: int) -> None:
+    check_count(name, value, MAX_FFT)
+    if value < 4 or value & (value - 1):
+        raise ValueError(f"{name} must be a power of two, at least 4, not {value}")
+
+
+def check_bank(fs: float, filters: int, fmin: float, fmax: float | None, spacing: str) -> float:
+    """Check a filter bank's settings, and return its upper edge."""
+    nyquist = check_rate(fs) / 2
+    top = nyquist if fmax is None else fmax
+    check_count("filters", filters, MAX_FILTERS)
+    if spacing not in SPACINGS:
+        raise ValueError(f"spacing must be 'mel' or 'even', not {spacing!r}")
+    if top > nyquist:
+        raise ValueError(f"fmax={top:g} Hz is above the Nyquist frequency; lower fmax to {nyquist:g} or less")
+    if not 0 <= fmin < top:
+        raise ValueError(f"fmin must be at least 0 and below fmax ({top:g} Hz), not {fmin!r}")
+    return float(top)
+
+
+@lru_cache(maxsize=8)
+def checked_mfcc(
+    fs: float,
+    frames: int,
+    filters: int,
+    overlap: float,
+    fmin: float,
+    fmax: float | None,
+    spacing: str,
+    n_fft: int | None,
+) -> Mfcc:
+    top = check_bank(fs, filters, fmin, fmax, spacing)
+    check_count("frames", frames, MAX_FRAMES)
+    if not 0 <= overlap < 1:
+        raise ValueError(f"overlap is a share of a frame, at least 0 and below 1, not {overlap!r}")
+    if n_fft is not None:
+        check_power_of_two("n_fft", n_fft)
+    transform = Mfcc(fs, frames, filters, overlap, fmin, top, SPACINGS.index(spacing), n_fft or 0)
+    needed = transform.smallest_fft(0)
+    if not needed:
+        raise ValueError(f"{filters} filters leave one empty at any n_fft; use fewer filters or a wider band")
+    if n_fft is not None and n_fft < needed:
+        raise ValueError(
+            f"n_fft={n_fft} leaves one of {filters} filters empty at {fs:g} Hz; "
+            f"raise n_fft to {needed}, or use fewer filters"
+        )
+    return transform
+
+
+def check_fits(transform: Mfcc, samples: int, frames: int, overlap: float, n_fft: int | None) -> None:
+    """Say why a signal of this length cannot be framed, if it cannot."""
+    length = transform.frame_length(samples)
+    if length > MAX_FFT:
+        raise RecordError(f"a frame would exceed the limit of {MAX_FFT} samples; use more frames")
+    if n_fft is not None and length > n_fft:
+        needed = transform.smallest_fft(samples)
+        raise RecordError(f"a frame has {length} samples, more than n_fft={n_fft}; raise n_fft to {needed}")
+    if length < 4 or (frames > 1 and length * (1 - overlap) < 1):
+        raise RecordError(
+            f"{samples} samples are too short for {frames} frames; use fewer frames or less overlap"
+        )
