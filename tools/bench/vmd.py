@@ -20,6 +20,7 @@ from tools.bench.timing import duration, race
 
 FS = 400.0
 TONES = (4.0, 15.6, 40.0, 63.0, 90.0, 130.0)
+MODES = len(TONES)
 ITERATIONS = 499  # what vmdpy and its copies are fixed to
 LENGTHS = (800, 801, 997, 10_000, 10_007, 100_000, 100_003)
 # These keep every iterate: a gigabyte at 10,000 samples.
@@ -29,24 +30,28 @@ HUNGRY_LENGTHS = (800, 10_000)
 Rival = Callable[[NDArray[Any]], Any]
 
 
-def signal(n: int) -> NDArray[Any]:
+def signal(n: int, modes: int = MODES) -> NDArray[Any]:
     t = np.arange(n) / FS
-    return np.sin(2 * np.pi * np.outer(TONES, t)).sum(axis=0) + np.random.default_rng(n).normal(0, 0.1, n)
+    return np.sin(2 * np.pi * np.outer(TONES[:modes], t)).sum(axis=0) + np.random.default_rng(n).normal(
+        0, 0.1, n
+    )
 
 
-def peer_vmd(module: str, iterations: int, **settings: Any) -> Rival:
+def peer_vmd(module: str, modes: int, iterations: int, **settings: Any) -> Rival:
     decompose = import_module(module).VMD
 
     def run(x: NDArray[Any]) -> None:
-        history = decompose(x, 1000.0, 0.0, len(TONES), 0, 1, 0.0, **settings)[2]
+        history = decompose(x, 1000.0, 0.0, modes, 0, 1, 0.0, **settings)[2]
         if len(history) < iterations:
             raise RuntimeError(f"{module} stopped after {len(history)} of {iterations} iterations")
 
     return run
 
 
-def fast_vmdpy(iterations: int) -> dict[str, Rival]:
-    return {"fast-vmdpy": peer_vmd("fast_vmdpy", iterations, max_iterations=iterations + 1, use_numba=True)}
+def fast_vmdpy(modes: int, iterations: int) -> dict[str, Rival]:
+    return {
+        "fast-vmdpy": peer_vmd("fast_vmdpy", modes, iterations, max_iterations=iterations + 1, use_numba=True)
+    }
 
 
 def print_header(title: str) -> None:
@@ -66,23 +71,23 @@ def print_rows(
 
 
 def fixed_iterations(lengths: list[int]) -> None:
-    print_header(f"{len(TONES)} modes, {ITERATIONS} iterations:")
+    print_header(f"{MODES} modes, {ITERATIONS} iterations:")
     ours = partial(pyshm.vmd, fs=FS, init="uniform", tol=0, max_iter=ITERATIONS)
     for n in lengths:
-        peers = fast_vmdpy(ITERATIONS)
+        peers = fast_vmdpy(MODES, ITERATIONS)
         for name, module in HUNGRY_PEERS.items():
             if n in HUNGRY_LENGTHS and find_spec(module.partition(".")[0]):
-                peers[name] = peer_vmd(module, ITERATIONS)
+                peers[name] = peer_vmd(module, MODES, ITERATIONS)
         print_rows(f"{n:,}", signal(n), ours, peers, peer_rounds=5 if n < 2000 else 1)
 
 
-def default_stopping(lengths: list[int]) -> None:
-    print_header("Default settings, and the peer held to as many iterations:")
-    ours = partial(pyshm.vmd, fs=FS)
+def default_stopping(lengths: list[int], modes: int) -> None:
+    print_header(f"{modes} modes, default stopping, and the peer held to as many iterations:")
+    ours = partial(pyshm.vmd, fs=FS, modes=modes)
     for n in lengths:
-        x = signal(n)
+        x = signal(n, modes)
         iterations = ours(x).iterations
-        print_rows(f"{n:,} ({iterations} iterations)", x, ours, fast_vmdpy(iterations), peer_rounds=3)
+        print_rows(f"{n:,} ({iterations} iterations)", x, ours, fast_vmdpy(modes, iterations), peer_rounds=3)
 
 
 def instantaneous(lengths: list[int]) -> None:
@@ -109,7 +114,8 @@ def main() -> None:
     parser.add_argument("lengths", nargs="*", type=int, default=list(LENGTHS))
     lengths = parser.parse_args().lengths
     fixed_iterations(lengths)
-    default_stopping(lengths)
+    default_stopping(lengths, MODES)
+    default_stopping(lengths, 3)
     instantaneous(lengths)
     memory()
 
