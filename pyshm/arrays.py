@@ -31,11 +31,12 @@ def check_same_rate(x: Signal, fs: float) -> None:
     """A Record knows its rate, and is never taken at another."""
     if isinstance(x, Record) and abs(x.fs / fs - 1) > RATE_TOLERANCE:
         raise RecordError(
-            f"the record's sampling rate is {x.fs:g} Hz, not the expected {fs:g} Hz; resample it with pyshm.to_rate"
+            f"the record's sampling rate is {x.fs:g} Hz, not the expected {fs:g} Hz; "
+            "resample it with pyshm.to_rate"
         )
 
 
-def as_signal(x: Signal, dtype: DTypeLike = None) -> NDArray[Any]:
+def as_signal(x: Signal, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """`x` as a contiguous, aligned, native array shaped (..., samples), copied only if it must be.
 
     Without a `dtype`, float32 stays float32 and all else becomes float64.

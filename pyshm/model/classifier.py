@@ -72,7 +72,7 @@ class Classifier:
         return self._prediction(*self._engine.rows(self._as_rows(rows))[:3])
 
     def scores(self, rows: ArrayLike) -> NDArray[np.float32]:
-        """Each row's score for every class, or every pair of classes; for K-means, its distance to each centre."""
+        """Each row's score for every class or pair of classes; for K-means, its distance to each centre."""
         return self._engine.rows(self._as_rows(rows))[3]
 
     def describe(self) -> dict[str, Any]:
@@ -108,6 +108,7 @@ class Classifier:
         if array.ndim != 2 or array.shape[1] != width or array.dtype.kind not in "fiub":
             hint = "transpose it" if array.ndim == 2 and len(array) == width else "pass one row as [x]"
             raise RecordError(
-                f"the model takes numbers shaped (rows, {width}), not {array.dtype.name} {array.shape}; {hint}"
+                f"the model takes numbers shaped (rows, {width}), "
+                f"not {array.dtype.name} {array.shape}; {hint}"
             )
-        return np.require(array, np.float32 if array.dtype.char == "f" else np.float64, "CA")
+        return np.require(array, np.float32 if array.dtype.char == "f" else np.float64, ["C", "A"])

@@ -13,7 +13,7 @@ from pyshm.model.container import Kind, ModelFile
 from pyshm.model.estimators import append_transformer, final_scorer, flatten, input_width, typical_input
 from pyshm.model.features import Features
 from pyshm.model.labels import pack_labels
-from pyshm.model.scorer import Affine, Head, Scorer
+from pyshm.model.scorer import Affine, Floats, Head, Scorer
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Gate:
     weights: ArrayLike
     centres: ArrayLike
     limit: float
-    origin: ArrayLike | None = None
+    origin: Floats | None = None
     columns: ArrayLike | None = None
 
     def pack(self, features: int) -> bytes:

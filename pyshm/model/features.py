@@ -142,7 +142,7 @@ class MfccFeatures(Features):
         spacing: str = "mel",
         n_fft: int | None = None,
     ) -> "MfccFeatures":
-        """Settings for passes of `shortest` to `longest` samples: the paper's, or fewer where data are short."""
+        """Settings for passes of `shortest` to `longest` samples: the paper's, or fewer on short data."""
         if frames is None:
             frames = min(max(shortest // SHORTEST_USEFUL_FRAME, 1), PAPER_FRAMES)
         if filters is None:
@@ -206,7 +206,7 @@ class BandFeatures(Features):
         top = check_bank(self.sensor.fs, self.bands, self.fmin, self.fmax, self.spacing)
         if (top - self.fmin) * self.frame <= self.sensor.fs:
             raise ValueError(
-                f"frames of {self.frame} samples cannot resolve {self.fmin:g} to {top:g} Hz; widen the band"
+                f"{self.frame}-sample frames cannot resolve {self.fmin:g} to {top:g} Hz; widen it"
             )
         if self.pair and len(self.sensor.used) != 2:
             raise ValueError(f"a pair of axles is two channels, not {len(self.sensor.used)}")

@@ -43,7 +43,7 @@ class Affine:
     def identity(cls, width: int) -> "Affine":
         return cls(np.ones(width), np.zeros(width))
 
-    def then(self, weights: ArrayLike, bias: ArrayLike = 0.0, mean: ArrayLike = 0.0) -> "Affine":
+    def then(self, weights: ArrayLike, bias: Floats | float = 0.0, mean: Floats | float = 0.0) -> "Affine":
         """This map, followed by weights (y - mean) + bias."""
         outer = np.asarray(weights, float)
         if outer.ndim == 2:
@@ -51,7 +51,7 @@ class Affine:
             return Affine(combined, outer @ (self.bias - mean) + bias, self.centre)
         return Affine((outer * self.weights.T).T, outer * (self.bias - mean) + bias, self.centre)
 
-    def centred_on(self, typical: ArrayLike | None) -> "Affine":
+    def centred_on(self, typical: Floats | None) -> "Affine":
         """Take the centre from a typical y, unless an earlier step gave one."""
         if self.centre is not None or typical is None or self.weights.ndim == 2:
             return self
