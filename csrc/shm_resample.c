@@ -8,7 +8,7 @@
 #define BETA 9.6   /* the window's trade of stopband depth against transition width */
 
 struct shm_resampler {
-    uint32_t taps;   /* a multiple of 2 * SHM_MAX_LANES */
+    uint32_t taps;   /* a multiple of 4 * SHM_MAX_LANES */
     uint32_t phases; /* the table has one row more, so that the last phase has a neighbour */
     float *table;
 };
@@ -73,7 +73,7 @@ static void fill_table(shm_resampler *resampler, double stretch)
 
 static shm_resampler *lay_out(shm_arena *arena, double stretch)
 {
-    const uint32_t taps = 2 * SHM_MAX_LANES * (uint32_t)ceil(REACH * stretch / SHM_MAX_LANES);
+    const uint32_t taps = 4 * SHM_MAX_LANES * (uint32_t)ceil(REACH * stretch / (2 * SHM_MAX_LANES));
     const uint32_t phases = (uint32_t)ceil(PHASES / stretch);
     shm_resampler *resampler = SHM_ARENA_STRUCT(arena, shm_resampler, 16);
     float *table = shm_arena_take(arena, (size_t)(phases + 1) * taps, sizeof(float));
@@ -110,4 +110,19 @@ shm_status shm_resample(const shm_resampler *resampler, const float *samples, si
     if (!resampler || !samples || !out || count > PTRDIFF_MAX / sizeof(float))
         return SHM_BAD_ARGUMENT;
     return SHM_DISPATCH(resample_f32)(resampler, samples, count, positions, step, out, out_count);
+}
+
+shm_status shm_dejitter(const float *samples, size_t channels, size_t count, const float *lateness,
+                        const float *back, float *out)
+{
+    if (!samples || !lateness || !back || !out || count < 2)
+        return SHM_BAD_ARGUMENT;
+    const size_t stop = SHM_DISPATCH(dejitter_inside_f32)(samples, channels, count, lateness, back, out);
+    for (size_t i = 0; i < count; i = i == 1 ? stop : i + 1) {
+        const size_t left = i ? i - 1 : 0, right = i + 1 < count ? i + 1 : i;
+        const float share = back[i] / ((float)(right - left) + lateness[right] - lateness[left]);
+        for (size_t at = 0; at < channels * count; at += count)
+            out[at + i] = samples[at + i] - share * (samples[at + right] - samples[at + left]);
+    }
+    return SHM_OK;
 }

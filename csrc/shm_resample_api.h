@@ -15,7 +15,7 @@ extern "C" {
 typedef struct shm_resampler shm_resampler;
 
 /* `decimation` is the input rate over the output rate: above 0, at most SHM_RESAMPLE_MAX_DECIMATION. The
-   workspace is under 100 kB up to a decimation of 32, and grows in proportion beyond 256. */
+   workspace is under 120 kB up to a decimation of 32, and grows in proportion beyond 256. */
 shm_status shm_resampler_size(double decimation, size_t *bytes);
 shm_status shm_resampler_init(shm_resampler **resampler, double decimation, void *work, size_t bytes);
 
@@ -24,6 +24,12 @@ shm_status shm_resampler_init(shm_resampler **resampler, double decimation, void
    32 samples (at the lower rate) next to each. A constant comes out exactly constant. */
 shm_status shm_resample(const shm_resampler *resampler, const float *samples, size_t count,
                         const double *positions, double step, float *out, size_t out_count);
+
+/* Undoes jitter. Sample i of each channel was taken at i + lateness[i], counted in steps, and those times
+   rise. Writes the signal back[i] steps before each sample, from the polynomial through it and two neighbours
+   on each side; keep that within half a step. The first and last two samples follow the slope beside them. */
+shm_status shm_dejitter(const float *samples, size_t channels, size_t count, const float *lateness,
+                        const float *back, float *out);
 
 #ifdef __cplusplus
 }

@@ -2,17 +2,18 @@
 SHM_INLINE float K(filter_inside)(const float *window, size_t taps, const float *row, float blend)
 {
     const vec centre = v_splat(window[taps / 2 - 1]);
-    vec here[2] = {v_splat(0), v_splat(0)}, next[2] = {v_splat(0), v_splat(0)};
-    for (size_t tap = 0; tap < taps; tap += 2 * LANES) {
+    vec sums[4] = {v_splat(0), v_splat(0), v_splat(0), v_splat(0)};
+    for (size_t tap = 0; tap < taps; tap += 4 * LANES) {
         SHM_UNROLL
-        for (size_t half = 0; half < 2; half++) {
-            const size_t at = tap + half * LANES;
-            const vec difference = v_load(window + at) - centre;
-            here[half] += v_load(row + at) * difference;
-            next[half] += v_load(row + taps + at) * difference;
+        for (size_t k = 0; k < 4; k++) {
+            const size_t at = tap + k * LANES;
+            vec weight = v_load(row + at);
+            if (blend != 0)
+                weight += (v_load(row + taps + at) - weight) * blend;
+            sums[k] += weight * (v_load(window + at) - centre);
         }
     }
-    return v_sum((here[0] + here[1]) * (1 - blend) + (next[0] + next[1]) * blend);
+    return v_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
 static shm_status K(resample)(const shm_resampler *resampler, const float *samples, size_t count,
@@ -30,10 +31,52 @@ static shm_status K(resample)(const shm_resampler *resampler, const float *sampl
         const double phase = (position - (double)whole) * phases;
         const float *row = resampler->table + (size_t)(int32_t)phase * taps;
         const float blend = (float)(phase - (int32_t)phase);
-        if (centre >= before && centre + taps / 2 < count)
-            out[i] = samples[centre] + K(filter_inside)(samples + centre - before, taps, row, blend);
+        float change;
+        if (centre < before || centre + taps / 2 >= count)
+            change = filter_mirrored(resampler, samples, count, centre, row, blend);
+        else if (blend == 0) /* whole ratios need one row only */
+            change = K(filter_inside)(samples + centre - before, taps, row, 0);
         else
-            out[i] = samples[centre] + filter_mirrored(resampler, samples, count, centre, row, blend);
+            change = K(filter_inside)(samples + centre - before, taps, row, blend);
+        out[i] = samples[centre] + change;
     }
     return SHM_OK;
+}
+
+/* Lagrange's polynomial through five points, on differences so that a stuck sensor stays exactly stuck.
+   Starts at sample 2 and returns where it stopped, which is there if the signal is too short for a vector. */
+static size_t K(dejitter_inside)(const float *samples, size_t channels, size_t count, const float *lateness,
+                                 const float *back, float *out)
+{
+    if (count < LANES + 4)
+        return 2;
+    for (size_t next = 2; next < count - 2; next += LANES) {
+        const size_t i = next + LANES <= count - 2 ? next : count - 2 - LANES;
+        const vec wanted = v_load(lateness + i) - v_load(back + i);
+        vec nodes[5], weights[5];
+        SHM_UNROLL
+        for (size_t k = 0; k < 5; k++)
+            nodes[k] = v_load(lateness + i + k - 2) - wanted + ((float)k - 2);
+        SHM_UNROLL
+        for (size_t k = 0; k < 5; k++) {
+            vec above = v_splat(1), below = v_splat(1);
+            SHM_UNROLL
+            for (size_t other = 0; other < 5; other++)
+                if (other != k) {
+                    above *= nodes[other];
+                    below *= nodes[other] - nodes[k];
+                }
+            weights[k] = above / below;
+        }
+        for (size_t at = i; at < channels * count; at += count) {
+            const vec centre = v_load(samples + at);
+            vec change = v_splat(0);
+            SHM_UNROLL
+            for (size_t k = 0; k < 5; k++)
+                if (k != 2)
+                    change += weights[k] * (v_load(samples + at + k - 2) - centre);
+            v_store(out + at, centre + change);
+        }
+    }
+    return count - 2;
 }

@@ -9,3 +9,10 @@ class Resampler:
     def at(
         self, samples: NDArray[np.float32], positions: NDArray[np.float64], out: NDArray[np.float32]
     ) -> None: ...
+
+def dejitter(
+    samples: NDArray[np.float32],
+    lateness: NDArray[np.float32],
+    back: NDArray[np.float32],
+    out: NDArray[np.float32],
+) -> None: ...

@@ -11,6 +11,8 @@ cdef extern from "shm_resample_api.h" nogil:
     shm_status shm_resampler_init(shm_resampler **resampler, double decimation, void *work, size_t bytes)
     shm_status shm_resample(const shm_resampler *resampler, const float *samples, size_t count,
                             const double *positions, double step, float *out, size_t out_count)
+    shm_status shm_dejitter(const float *samples, size_t channels, size_t count, const float *lateness,
+                            const float *back, float *out)
 
 
 MAX_DECIMATION = SHM_RESAMPLE_MAX_DECIMATION
@@ -41,3 +43,14 @@ cdef class Resampler:
         with nogil:
             status = shm_resample(self.resampler, source, samples.shape[0], positions, step, target, out.shape[0])
         return check(status)
+
+
+def dejitter(const float[:, ::1] samples not None, const float[::1] lateness not None,
+             const float[::1] back not None, float[:, ::1] out not None):
+    cdef Py_ssize_t channels = samples.shape[0], count = samples.shape[1]
+    if (lateness.shape[0], back.shape[0], out.shape[1], out.shape[0]) != (count, count, count, channels):
+        raise ValueError("the arrays differ in length")
+    cdef shm_status status
+    with nogil:
+        status = shm_dejitter(&samples[0, 0], channels, count, &lateness[0], &back[0], &out[0, 0])
+    check(status)

@@ -24,6 +24,7 @@ from pyshm.readers.source import Source
 Arrays = list[NDArray[Any]]
 
 _BLOCK_BYTES = 1 << 22
+_FOOT_BYTES = 2000
 _PANDAS_BYTES = 10_000_000  # from here on, pandas' speed repays the time that importing it takes
 _MAX_THREADS = 4
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
@@ -45,15 +46,28 @@ def read_delimited(stream: IO[bytes], size: int) -> Source:
     opening = opening[sum(map(len, raw_head[: grid.layout.first])) :].removeprefix("\ufeff".encode())
     large = size >= _PANDAS_BYTES and find_spec("pandas") is not None
     parser = _BlockParser(grid, separator, _parse_with_pandas if large else _parse_with_numpy)
-    columns: list[Arrays] = [[] for _ in grid.used]
-    count = 0
-    for arrays in (_in_threads if large else map)(parser, chain([opening], blocks)):
-        count += len(arrays) * len(arrays[0])
-        # The first block foretells the rest, so that a file far over the limit is refused at once.
-        limits.check_values(count if columns[0] else count * size // (2 * max(len(opening), _BLOCK_BYTES)))
-        for pieces, array in zip(columns, arrays, strict=True):
-            pieces.append(array)
-    return grid.source(np.concatenate(columns.pop(0)) for _ in grid.used)
+    parsed = (_in_threads if large else map)(parser, chain([opening], blocks))
+    return grid.source(_join(parsed, blocks_expected=max(size / _BLOCK_BYTES, 1)))
+
+
+def _join(parsed: Iterator[Arrays], blocks_expected: float) -> Arrays:
+    """Each column whole. Fresh memory is slow, so each block is copied to its place and let go."""
+    first = next(parsed)
+    count = len(first[0])
+    # The first block foretells the rest, so that a file far over the limit is refused at once.
+    limits.check_values(int(len(first) * count * blocks_expected / 2))
+    columns = list(first)
+    for arrays in parsed:
+        stop = count + len(arrays[0])
+        limits.check_values(stop * len(arrays))
+        for index, array in enumerate(arrays):
+            if stop > len(columns[index]):
+                roomier = np.empty(int(1.2 * max(stop, len(first[0]) * blocks_expected)), array.dtype)
+                roomier[:count] = columns[index][:count]
+                columns[index] = roomier
+            columns[index][count:stop] = array
+        count = stop
+    return [np.ascontiguousarray(column[:count]) for column in columns]
 
 
 def decode(text: bytes) -> str:
@@ -64,22 +78,21 @@ def decode(text: bytes) -> str:
 
 def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
     """Runs of whole lines."""
-    block = stream.read(_BLOCK_BYTES)
-    while following := stream.read(1024):
-        end = re.search(rb"\r\n|\n|\r(?=.)", following, re.DOTALL)
-        if end and len(following) == 1024:
-            yield block + following[: end.end()]
-            block = following[end.end() :] + stream.read(_BLOCK_BYTES)
-        else:
-            block += following + stream.read(0 if end else len(block))
-            limits.check_bytes(len(block), limits.MAX_LINE_BYTES, "a line")
-    yield _without_foot(block)
+    rest = b""
+    while len(chunk := stream.read(_BLOCK_BYTES)) == _BLOCK_BYTES:
+        # Holding back the last lines leaves them all to the final block.
+        end = chunk.rfind(b"\n", 0, -_FOOT_BYTES) + 1 or chunk.rfind(b"\r", 0, -_FOOT_BYTES) + 1
+        if end:
+            yield b"".join([rest, memoryview(chunk)[:end]])
+        rest = chunk[end:] if end else rest + chunk
+        limits.check_bytes(len(rest), limits.MAX_LINE_BYTES, "a line")
+    yield _without_foot(rest + chunk)
 
 
 def _without_foot(block: bytes) -> bytes:
     """The end of a file, less any summary, and the zeros or half a number that a power cut leaves."""
     block = block.rstrip(b"\0")
-    lines = block[-4000:].splitlines(keepends=True)[1:]
+    lines = block[-_FOOT_BYTES:].splitlines(keepends=True)[1:]
     rows = [re.split("[,;|\t]", line.decode(errors="replace")) for line in lines]
     foot = 0
     while rows and (is_blank_or_comment(rows[-1]) or is_summary(rows[-1])):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyshm.readers.clock import NOMINAL_TOLERANCE
-from pyshm.readers.timing import SAMPLE, WINDOW, Floats, are_batched
+from pyshm.readers.timing import SAMPLE, WINDOW, Floats, are_batched, odd_steps
 
 Indices = NDArray[np.intp]
 
@@ -22,43 +22,46 @@ def find_breaks(times: Floats, rounding: float, fs: float | None = None) -> Indi
     """Each index whose sample does not follow on from the one before it."""
     if len(times) < 3:
         return np.array([], np.intp)
-    steps = np.diff(times)
-    if are_batched(steps):
-        return _between_batches(times, np.flatnonzero(steps) + 1)
-    step = _usual_step(steps, rounding)
-    if fs and step < 0.5 / fs and abs(fs * steps.mean() - 1) < NOMINAL_TOLERANCE:
+    if are_batched(times):
+        return _between_batches(times, odd_steps(times, 0, 0) + 1)
+    step = _usual_step(times, rounding)
+    if fs and step < 0.5 / fs and abs(fs * (times[-1] - times[0]) / (len(times) - 1) - 1) < NOMINAL_TOLERANCE:
         # Bursts look the same whether samples were buffered or lost; the user's rate says buffered.
-        return _between_batches(times, np.flatnonzero(np.abs(steps) > 1 / fs) + 1)
+        return _between_batches(times, odd_steps(times, -1 / fs, 1 / fs) + 1)
     if not step > 0:
         return np.arange(1, len(times))
-    if len(changes := _changes_of_rate(steps, step)):
+    odd = odd_steps(times, step / _OTHER_RATE, step * _OTHER_RATE)
+    steps = times[odd + 1] - times[odd]
+    changes = np.union1d(_run_edges(odd[steps > step]), _run_edges(odd[steps < step]))
+    if len(changes := changes[(changes > 0) & (changes < len(times) - 1)] + 1):
         parts = pairwise([0, *changes, len(times)])
         return np.sort(np.concatenate([changes, *(a + find_breaks(times[a:b], rounding) for a, b in parts)]))
-    odd = np.flatnonzero((steps > _LONG * step) | (steps < 0))
+    odd = odd[(steps > _LONG * step) | (steps < 0)]
     lasting = [_lasts(times, part, step, rounding) for part in np.array_split(odd, len(odd) // SAMPLE + 1)]
     odd = odd[np.concatenate(lasting)]
     # A step that rounding explains seems to last near a real gap, or if such steps are over a WINDOW apart.
-    rounded = np.abs(steps[odd] - step) < rounding
+    rounded = np.abs(times[odd + 1] - times[odd] - step) < rounding
     sure = odd[~rounded]
     beside_sure = np.searchsorted(sure, odd + WINDOW) > np.searchsorted(sure, odd - WINDOW)
     return odd[~(rounded & (beside_sure | (rounding > 0.95 * step)))] + 1
 
 
-def _usual_step(steps: Floats, rounding: float) -> float:
-    steps = steps[:: len(steps) // SAMPLE | 1]
+def _usual_step(times: Floats, rounding: float) -> float:
+    stride = len(times) // SAMPLE | 1
+    steps = times[1::stride] - times[:-1:stride]
     median = np.percentile(steps, 50, method="lower")
     return float(steps[np.abs(steps - median) <= max(abs(median) / 2, 1.01 * rounding)].mean())
 
 
-def _runs(mask: NDArray[np.bool_]) -> Indices:
-    """A row of (first, stop) for each run of True."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+def _runs(indices: Indices) -> Indices:
+    """A row of (first, stop) for each run of consecutive indices."""
+    firsts = np.diff(indices, prepend=-2) > 1
+    return np.column_stack([indices[firsts], indices[np.roll(firsts, -1)] + 1])
 
 
-def _changes_of_rate(steps: Floats, step: float) -> Indices:
-    runs = np.concatenate([_runs(steps > _OTHER_RATE * step), _runs(steps < step / _OTHER_RATE)])
-    edges = np.unique(runs[runs[:, 1] - runs[:, 0] >= WINDOW])
-    return edges[(edges > 0) & (edges < len(steps))] + 1
+def _run_edges(indices: Indices) -> Indices:
+    runs = _runs(indices)
+    return runs[runs[:, 1] - runs[:, 0] >= WINDOW].ravel()
 
 
 def _lasts(times: Floats, odd: Indices, step: float, rounding: float) -> NDArray[np.bool_]:
@@ -90,7 +93,7 @@ def _between_batches(times: Floats, firsts: Indices) -> Indices:
     # A rate just off a whole number of samples a batch moves the stamps by one sample now and then.
     shifted = shift > 1.5 + 4 * np.median(np.abs(shift))
     odd = (shifted & (missing > 1.5 + 6 * np.median(np.abs(missing)))) | (np.diff(stamps) < 0)
-    for first, stop in _runs(shifted):
+    for first, stop in _runs(np.flatnonzero(shifted)):
         if not odd[first:stop].any():
             odd[first + shift[first:stop].argmax()] = True
     return np.union1d(firsts[:-1][odd], firsts[1:][odd])

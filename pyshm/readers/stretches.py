@@ -121,7 +121,7 @@ class Samples:
         place = f"gap after sample {index}, at {times[index - 1]:.9g} s" if index else "gap at the start"
         if len(breaks) > 1:
             place += f", the first of {len(breaks)}"
-        lengths = np.diff(times[self._bounds() - [0, 1]])
+        lengths = np.diff(times[self._bounds() - np.arange(2)])
         remedy = "no unbroken stretch is left"
         if len(lengths):
             remedy = (

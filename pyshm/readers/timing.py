@@ -66,8 +66,16 @@ def are_regular(indices: NDArray[np.intp]) -> bool:
     return bool(high - low <= 1 + 0.2 * low)
 
 
-def are_batched(steps: Floats) -> bool:
-    return bool(0.1 * len(steps) < np.count_nonzero(steps == 0) < len(steps))
+def are_batched(times: Floats) -> bool:
+    return bool(0.1 * len(times) < np.count_nonzero(times[1:] == times[:-1]) < len(times) - 1)
+
+
+def odd_steps(times: Floats, shortest: float, longest: float) -> NDArray[np.intp]:
+    """Each i whose step to i + 1 is out of this range. Works in parts that stay in cache."""
+    parts = ((at, np.diff(times[at : at + SAMPLE + 1])) for at in range(0, len(times), SAMPLE))
+    return np.concatenate(
+        [at + np.flatnonzero((steps < shortest) | (steps > longest)) for at, steps in parts]
+    )
 
 
 def even_pace(times: Floats, rounding: float) -> Pace | None:
@@ -77,7 +85,7 @@ def even_pace(times: Floats, rounding: float) -> Pace | None:
         return None
     if np.diff(times[:SAMPLE]).std() > _EVEN_JITTER * step + rounding:
         return None
-    spread = float(np.ptp(_off_line(times, first, step)))
+    spread = _spread(times, first, step)
     if spread > _EVEN_BAND * step + 1.1 * rounding:
         return None
     return Pace(times[0] if spread <= _EVEN_BAND * step else first, step, spread / (step * len(times)))
@@ -86,13 +94,14 @@ def even_pace(times: Floats, rounding: float) -> Pace | None:
 def pace_of(times: Floats, rounding: float) -> Pace:
     if pace := even_pace(times, rounding):
         return pace
-    steps = np.diff(times)
-    if are_batched(steps):
-        return _pace_of_batches(times, np.flatnonzero(steps > 0) + 1)
+    if are_batched(times):
+        return _pace_of_batches(times, np.flatnonzero(times[1:] > times[:-1]) + 1)
     first, step = _fit_line(times)
     lateness = _off_line(times, first, step)
     lateness /= step
-    arrivals = steps.min() < _BUNCHED * step / 4 or np.mean(steps < _BUNCHED * step) > 0.02
+    bunched = odd_steps(times, _BUNCHED * step, np.inf)
+    closest = np.min(times[bunched + 1] - times[bunched], initial=step)
+    arrivals = closest < _BUNCHED * step / 4 or len(bunched) > 0.02 * len(times)
     if arrivals or rounding > _EVEN_BAND * step / 2:
         # A stamp arrives late or on time, never early.
         drift = _drift(lateness, np.minimum if arrivals else np.add)
@@ -132,8 +141,19 @@ def _fit_line(times: Floats) -> tuple[float, float]:
 
 
 def _off_line(times: Floats, first: float, step: float) -> Floats:
-    residuals = np.linspace(first, first + step * (len(times) - 1), len(times))
-    return np.subtract(times, residuals, out=residuals)
+    residuals = np.arange(len(times), dtype=float)
+    residuals *= -step
+    residuals += times
+    residuals -= first
+    return residuals
+
+
+def _spread(times: Floats, first: float, step: float) -> float:
+    """The range of `_off_line`, in parts that stay in cache."""
+    parts = (
+        _off_line(times[at : at + SAMPLE], first + at * step, step) for at in range(0, len(times), SAMPLE)
+    )
+    return float(np.ptp([(part.min(), part.max()) for part in parts]))
 
 
 def _drift(lateness: Floats, reduction: np.ufunc) -> Floats:

@@ -41,7 +41,7 @@ def to_rate(record: Record, fs: float, band: float | None = None) -> Record:
     if out.shape[1] < max(2, len(out)):
         raise RecordError(f"the record is too short to resample to {fs:g} Hz: {record.duration:.3g} s")
     # Rounding moves the cut-off by under 0.5%, and lets records from one device share a filter.
-    resampler = _resampler(float(f"{max(step, 1):.3g}") if step < 1000 else round(step))
+    resampler = _resampler(max(round(step, 2), 1.0))
     for channel, target in zip(samples, out, strict=True):
         resampler.evenly(channel, step, target)
     return replace(record, data=out, fs=fs)

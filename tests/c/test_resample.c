@@ -4,7 +4,7 @@
 #define COUNT 3000
 #define TAU 6.283185307179586
 
-static unsigned char work[100000];
+static unsigned char work[120000];
 static float samples[COUNT], out[COUNT + 1];
 
 static shm_resampler *resampler_for(double decimation)
@@ -64,14 +64,33 @@ static void test_positions_and_ends(void)
     }
 }
 
+static void test_dejitter(void)
+{
+    static float lateness[40];
+    for (size_t count = 2; count <= 40; count++) {
+        for (size_t i = 0; i < count; i++) {
+            lateness[i] = 0.3f * random_sample();
+            samples[i] = (float)sin(0.2 * ((double)i + lateness[i]));
+            samples[count + i] = 9.81f;
+        }
+        out[2 * count] = -1;
+        CHECK(shm_dejitter(samples, 2, count, lateness, lateness, out) == SHM_OK && out[2 * count] == -1);
+        for (size_t i = 0; i < count; i++) {
+            const int inside = count >= 12 && i >= 2 && i + 2 < count;
+            CHECK(fabs(out[i] - sin(0.2 * (double)i)) < (inside ? 1e-5 : 1e-2) && out[count + i] == 9.81f);
+        }
+    }
+}
+
 int main(void)
 {
     size_t bytes;
     test_tones();
     test_positions_and_ends();
+    test_dejitter();
     CHECK(shm_resampler_size(0, &bytes) == SHM_BAD_ARGUMENT);
     CHECK(shm_resampler_size(NAN, &bytes) == SHM_BAD_ARGUMENT);
     CHECK(shm_resampler_size(SHM_RESAMPLE_MAX_DECIMATION + 1, &bytes) == SHM_BAD_ARGUMENT);
-    CHECK(shm_resampler_size(32, &bytes) == SHM_OK && bytes < 100000);
+    CHECK(shm_resampler_size(32, &bytes) == SHM_OK && bytes < 120000);
     return check_summary();
 }

@@ -44,7 +44,7 @@ def phyphox(table):
             "Accelerometer.csv": table(
                 f'"Time (s)",{columns},"Absolute acceleration (m/s^2)"', "{t:E},{x:E},{y:E},{z:E},{norm:E}"
             ),
-            "Location.csv": '"Time (s)","Latitude (°)","Longitude (°)","Velocity (m/s)","Horizontal Accuracy (m)"\n'
+            "Location.csv": "Time (s),Latitude (°),Longitude (°),Velocity (m/s),Horizontal Accuracy (m)\n"
             "0.1,NaN,NaN,NaN,NaN\n0.5,48.1000001,11.5,NaN,4\n1.5,48.1002,11.5,12.5,3\n2.4,48.1004,11.5,13,3\n",
             "meta/device.csv": '"property","value"\n"version","1.1.16"\n',
             "meta/time.csv": "\n".join(['"event","experiment time","system time"', *lines]),
@@ -115,7 +115,7 @@ def test_positions_with_other_units_and_no_fix(save):
 
 def test_several_recordings_in_a_zip_need_a_choice(table, tmp_path):
     path = zipped({f"run{i}.csv": table("t,az", "{t},{z}") for i in (1, 2)}, tmp_path / "a.zip")
-    with pytest.raises(RecordError, match="sheet.*run1, run2"):
+    with pytest.raises(RecordError, match=r"sheet.*run1, run2"):
         read(path)
     assert read(path, sheet="run2").fs == 200
 
@@ -281,7 +281,7 @@ def test_choosing_channels_and_units(save, table, axes):
         assert_holds(record, axes[[2, 0]] * G)
         assert record.channels == ("z", "x")
     assert read(path, channels="temp").unit is None
-    with pytest.raises(RecordError, match="no single channel 'w'.*x, y, z, temp"):
+    with pytest.raises(RecordError, match=r"no single channel 'w'.*x, y, z, temp"):
         read(path, channels="w")
     with pytest.raises(RecordError, match="states the unit g, not m/s"):
         read(path, unit="m/s^2")

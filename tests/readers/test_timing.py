@@ -108,7 +108,7 @@ def test_a_rate_that_contradicts_the_clock_is_refused(stamped):
 
 
 def test_a_file_without_a_rate_asks_for_one(save):
-    with pytest.raises(RecordError, match="no sampling rate.*--fs"):
+    with pytest.raises(RecordError, match=r"no sampling rate.*--fs"):
         read(save("1.5\n2.5\n0.5\n"))
 
 
@@ -143,7 +143,7 @@ def test_a_change_of_rate_starts_a_stretch(steps):
 
 def test_a_clock_that_steps_back(stamped):
     times = np.arange(COUNT) / 200
-    with pytest.raises(GapError, match="steps back by 2.995 s"):
+    with pytest.raises(GapError, match=r"steps back by 2.995 s"):
         read(stamped(times - 3 * (times >= 10), tone(times)))
 
 
