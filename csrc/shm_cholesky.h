@@ -1,0 +1,62 @@
+/* Small symmetric positive-definite systems. Matrices are row-major, `n` wide; only the lower half is used.
+ */
+#ifndef SHM_CHOLESKY_H
+#define SHM_CHOLESKY_H
+
+#include <math.h>
+#include <stddef.h>
+
+/* Replaces `a` by L, with L L' = a and the diagonal stored as reciprocals. False unless positive definite. */
+static inline int shm_cholesky(double *a, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        for (size_t j = 0; j <= i; j++) {
+            double rest = a[i * n + j];
+            for (size_t k = 0; k < j; k++)
+                rest -= a[i * n + k] * a[j * n + k];
+            if (j == i && !(rest > 0))
+                return 0;
+            a[i * n + j] = j == i ? 1 / sqrt(rest) : rest * a[j * n + j];
+        }
+    return 1;
+}
+
+/* Solves L y = x in place, for the `columns` columns of x at once. */
+static inline void shm_solve_lower(const double *factor, size_t n, double *x, size_t columns)
+{
+    for (size_t i = 0; i < n; i++) {
+        double *row = x + i * columns;
+        for (size_t k = 0; k < i; k++) {
+            const double weight = factor[i * n + k];
+            for (size_t c = 0; c < columns; c++)
+                row[c] -= weight * x[k * columns + c];
+        }
+        for (size_t c = 0; c < columns; c++)
+            row[c] *= factor[i * n + i];
+    }
+}
+
+/* Solves L' y = x likewise. */
+static inline void shm_solve_upper(const double *factor, size_t n, double *x, size_t columns)
+{
+    for (size_t i = n; i-- > 0;) {
+        double *row = x + i * columns;
+        for (size_t k = i + 1; k < n; k++) {
+            const double weight = factor[k * n + i];
+            for (size_t c = 0; c < columns; c++)
+                row[c] -= weight * x[k * columns + c];
+        }
+        for (size_t c = 0; c < columns; c++)
+            row[c] *= factor[i * n + i];
+    }
+}
+
+static inline double shm_dot(const double *a, const double *b, size_t n)
+{
+    double total = 0;
+    for (size_t i = 0; i < n; i++)
+        total += a[i] * b[i];
+    return total;
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* What the steps that measure a bridge's modes share. docs/monitor-format.md specifies the stored fields. */
+#ifndef SHM_MODES_H
+#define SHM_MODES_H
+
+#include "shm_arena.h"
+#include "shm_monitor_api.h"
+
+enum { SHM_FREE_DECAY = 0, SHM_AMBIENT = 1 };
+
+typedef struct {
+    uint32_t method, count;
+    uint32_t frame, decimation; /* a spectrum reads `frame` points, `decimation` samples apart */
+    uint32_t block;             /* samples in one step of the envelope */
+    float tolerance;            /* the share of a decay's energy that the modes may leave unexplained */
+    float oversampling;         /* samples that share one independent value of the noise */
+    float shape_limit;          /* the most that healthy shapes differ from the baseline's, as 1 - MAC */
+} shm_modes_head;
+
+typedef struct {
+    float frequency;    /* cycles a sample */
+    float damping;      /* share of critical */
+    float below, above; /* how far the mode is sought from where the others place it, as shares */
+} shm_mode;
+
+typedef struct {
+    shm_modes_head head;
+    size_t channels;
+    const shm_mode *mode;
+    const float *shapes; /* count x channels */
+} shm_modes;
+
+/* A record, read as (sample - offset[channel]) * gain so that no unit overflows a float. */
+typedef struct {
+    const float *samples, *offset;
+    size_t count;
+    float gain;
+} shm_centred;
+
+/* In cycles a sample. A mode that was not seen has no precision. */
+typedef struct {
+    double frequency, precision, damping;
+} shm_estimate;
+
+/* The sum of (x - offset) * gain, or of its square. */
+double shm_centred_sum(const float *x, size_t count, float offset, float gain, int squared);
+
+#endif

@@ -1,0 +1,131 @@
+/* The monitor's public calls. A model has a tracker, a detector, or both. */
+#include <math.h>
+#include <string.h>
+
+#include "shm_detector.h"
+#include "shm_tracker.h"
+
+#define STATE_VERSION 1
+#define CHECKSUM_OFFSET 12
+
+struct shm_monitor {
+    shm_tracker tracker;
+    shm_detector detector;
+    int measures, judges;
+    uint32_t checksum;
+};
+
+const char *shm_abstention_text(shm_abstention reason)
+{
+    static const char *const texts[] = {
+        "judged",
+        "the record is too short or too long for the model",
+        "a sensor gave NaN or infinity",
+        "a sensor is dead or stuck",
+        "a sensor is clipped",
+        "sensors seem swapped or turned over",
+        "the record holds no free decay after a vehicle",
+        "too few of the modes were seen",
+        "the weather is colder, or the bridge stiffer, than in all of the baseline",
+        "the weather is warmer, or the bridge evenly softer, than in all of the baseline",
+    };
+    return (size_t)reason < sizeof texts / sizeof *texts ? texts[reason] : "unknown reason";
+}
+
+static shm_status open_parts(shm_monitor *monitor, const shm_model *model)
+{
+    shm_model_info info;
+    SHM_TRY(shm_model_describe(model, &info));
+    memset(monitor, 0, sizeof *monitor);
+    memcpy(&monitor->checksum, (const unsigned char *)model->bytes + CHECKSUM_OFFSET, sizeof(uint32_t));
+    monitor->measures = info.channels != 0;
+    monitor->judges = !monitor->measures || shm_model_section(model, "DETE").next;
+    if (info.kind != SHM_KIND_MONITOR ||
+        (monitor->measures && shm_tracker_open(&monitor->tracker, model) != SHM_OK) ||
+        (monitor->judges && shm_detector_open(&monitor->detector, model) != SHM_OK))
+        return SHM_BAD_MODEL;
+    const shm_detector_head *head = &monitor->detector.head;
+    const int agree = head->modes == monitor->tracker.modes.head.count && head->channels == info.channels;
+    return agree || !monitor->measures || !monitor->judges ? SHM_OK : SHM_BAD_MODEL;
+}
+
+/* Returns the place that is kept for the monitor itself. */
+static shm_monitor *lay_out(shm_monitor *monitor, shm_arena *arena)
+{
+    shm_monitor *home = SHM_ARENA_STRUCT(arena, shm_monitor, 1280);
+    if (monitor->measures)
+        shm_tracker_lay_out(&monitor->tracker, arena);
+    if (monitor->judges)
+        shm_detector_lay_out(&monitor->detector, arena);
+    return home;
+}
+
+static shm_status open_and_size(shm_monitor *monitor, const shm_model *model, size_t *bytes)
+{
+    shm_arena arena = shm_arena_on(NULL);
+    SHM_TRY(open_parts(monitor, model));
+    lay_out(monitor, &arena);
+    return shm_arena_size(&arena, bytes);
+}
+
+shm_status shm_monitor_size(const shm_model *model, size_t *bytes)
+{
+    shm_monitor monitor;
+    return open_and_size(&monitor, model, bytes);
+}
+
+shm_status shm_monitor_init(const shm_model *model, void *work, size_t work_bytes, shm_monitor **monitor)
+{
+    shm_monitor opened;
+    size_t needed = 0;
+    SHM_TRY(open_and_size(&opened, model, &needed));
+    SHM_TRY(shm_arena_check(needed, work, work_bytes, monitor));
+    shm_arena arena = shm_arena_on(work);
+    *monitor = lay_out(&opened, &arena);
+    **monitor = opened;
+    return SHM_OK;
+}
+
+shm_status shm_monitor_measure(shm_monitor *monitor, const float *samples, size_t count,
+                               shm_measurement *measurement)
+{
+    if (!monitor || !samples || !measurement)
+        return SHM_BAD_ARGUMENT;
+    if (!monitor->measures)
+        return SHM_BAD_MODEL;
+    shm_tracker_measure(&monitor->tracker, samples, count, measurement);
+    return SHM_OK;
+}
+
+static int state_fits(const shm_monitor *monitor, const shm_monitor_state *state)
+{
+    static const shm_monitor_state fresh = {0, 0, 0, 0, {0}};
+    for (size_t k = 0; k <= SHM_MAX_MODES; k++)
+        if (!(fabsf(state->drift[k]) < 1e6f))
+            return 0;
+    return memcmp(state, &fresh, sizeof fresh) == 0 ||
+           (state->version == STATE_VERSION && state->model_checksum == monitor->checksum);
+}
+
+shm_status shm_monitor_judge(shm_monitor *monitor, const shm_measurement *measurement, float temperature,
+                             shm_monitor_state *state, shm_assessment *assessment)
+{
+    if (!monitor || !measurement || !state || !assessment)
+        return SHM_BAD_ARGUMENT;
+    if (!monitor->judges)
+        return SHM_BAD_MODEL;
+    if (measurement->modes != monitor->detector.head.modes || !state_fits(monitor, state))
+        return SHM_BAD_ARGUMENT;
+    state->version = STATE_VERSION;
+    state->model_checksum = monitor->checksum;
+    shm_detector_judge(&monitor->detector, measurement, temperature, state, assessment);
+
+    /* A judged record only halves the run, so that one in twenty does not pass for a watched bridge. */
+    const uint32_t patience = monitor->detector.head.patience;
+    if (assessment->reason == SHM_JUDGED)
+        state->abstentions /= 2;
+    else if (state->abstentions / 2 < patience - 1)
+        state->abstentions++;
+    assessment->unwatched = state->abstentions >= patience;
+    return SHM_OK;
+}

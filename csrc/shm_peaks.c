@@ -1,0 +1,209 @@
+#include "shm_peaks.h"
+
+#include "shm_simd.h"
+
+/* Shares of a mode's frequency: the band that is kept, how far weather may move all modes together, and the
+   half-width of the kernel that smooths the spectrum. */
+#define BAND 0.4f
+#define WEATHER_REACH 0.15f
+#define KERNEL 0.03f
+#define WEATHER_STEPS 15
+#define LEAST_KERNEL_BINS 4.0f
+/* Neighbouring bins vary together: a Hann window spreads over two, and padding doubles that. */
+#define BINS_PER_DEGREE 4.0f
+#define WINDOW_WIDTH 1.0f /* the second moment of a pure tone under the kernel, in squared bins */
+/* Multiples of a band's geometric mean: what noise reaches often, and hardly ever. */
+#define NOISE_LEVEL 4.0f
+#define CLEAR_PEAK 10.0f
+
+typedef struct {
+    float *power;
+    size_t first, count; /* bins */
+    float centre, half_width;
+} band;
+
+/* The kernel-weighted power at a position, and what a Newton step towards the peak needs. */
+typedef struct {
+    float height, slope, bend, slope_variance, moment;
+} smoothed;
+
+static size_t fft_points(const shm_modes *modes) { return 2 * (size_t)modes->head.frame; }
+
+/* A decay is strongest at its start, so it lies under the falling half of a window twice as long. */
+static size_t window_points(const shm_modes *modes)
+{
+    return modes->head.method == SHM_FREE_DECAY ? fft_points(modes) : modes->head.frame;
+}
+
+static float bins_per_cycle(const shm_modes *modes)
+{
+    return (float)fft_points(modes) * (float)modes->head.decimation;
+}
+
+static band empty_band(const shm_modes *modes, size_t k)
+{
+    const float centre = modes->mode[k].frequency * bins_per_cycle(modes);
+    const size_t first = (size_t)(centre * (1 - BAND)), wanted = (size_t)(centre * (1 + BAND)) + 2;
+    const size_t end = wanted < modes->head.frame ? wanted : modes->head.frame;
+    const band result = {NULL, first, end - first, centre, fmaxf(KERNEL * centre, LEAST_KERNEL_BINS)};
+    return result;
+}
+
+static band band_of(const shm_peaks *peaks, const shm_modes *modes, size_t k)
+{
+    band result = empty_band(modes, k);
+    result.power = peaks->bands[k];
+    return result;
+}
+
+void shm_peaks_lay_out(shm_peaks *peaks, const shm_modes *modes, shm_arena *arena)
+{
+    for (size_t k = 0; k < modes->head.count; k++)
+        peaks->bands[k] = shm_arena_take(arena, empty_band(modes, k).count, sizeof(float));
+    shm_fft_setup(&peaks->fft, arena, fft_points(modes));
+    shm_window_setup(&peaks->window, arena, window_points(modes));
+    peaks->points = shm_arena_take(arena, window_points(modes), sizeof(float));
+    peaks->power = shm_arena_take(arena, SHM_FFT_OUTPUT(&peaks->fft), sizeof(float));
+    if (arena->base)
+        shm_window_resize(&peaks->window, window_points(modes));
+}
+
+static void load_frame(shm_peaks *peaks, const shm_modes *modes, const shm_centred *record, size_t k,
+                       size_t start, size_t end)
+{
+    const size_t decimation = modes->head.decimation, available = (end - start) / decimation;
+    const size_t count = available < modes->head.frame ? available : modes->head.frame;
+    float *points = peaks->points + window_points(modes) - modes->head.frame;
+    memset(peaks->points, 0, window_points(modes) * sizeof(float));
+    for (size_t c = 0; c < modes->channels; c++) {
+        const float *x = record->samples + c * record->count + start, offset = record->offset[c];
+        const float weight = modes->shapes[k * modes->channels + c] * record->gain;
+        for (size_t phase = 0; phase < decimation; phase++)
+            for (size_t i = 0; i < count; i++)
+                points[i] += weight * (x[i * decimation + phase] - offset);
+    }
+}
+
+/* Each frame counts by the level around the peak, so that a heavy truck, whose own mass shifts the modes,
+   weighs no more than the ringing that it leaves. */
+static void add_frame(band b, const float *power)
+{
+    float log_level = 0;
+    size_t counted = 0;
+    for (size_t i = 0; i < b.count; i += 1 + b.count / 32, counted++)
+        log_level += logf(power[b.first + i] + 1e-30f);
+    const float weight = expf(-log_level / (float)counted);
+    for (size_t i = 0; i < b.count; i++)
+        b.power[i] += weight * power[b.first + i];
+}
+
+static smoothed smooth(band b, float position)
+{
+    smoothed sums = {1e-30f, 0, 0, 0, 0};
+    const float at = position - (float)b.first, low = at - b.half_width, high = at + b.half_width;
+    const float per_bin = 1 / b.half_width;
+    for (size_t i = low > 0 ? (size_t)low + 1 : 0; i < b.count && (float)i < high; i++) {
+        const float u = ((float)i - at) * per_bin, taper = 1 - u * u, pull = b.power[i] * u * taper;
+        sums.height += b.power[i] * taper * taper;
+        sums.slope += pull;
+        sums.bend += b.power[i] * (1 - 3 * u * u);
+        sums.slope_variance += pull * pull;
+        sums.moment += pull * u * taper;
+    }
+    return sums;
+}
+
+/* Weather moves all modes by nearly one factor, which tells apart neighbours that look alike. */
+static float common_scale(const shm_peaks *peaks, const shm_modes *modes, size_t frames)
+{
+    float best = 1, best_score = -HUGE_VALF;
+    for (int step = -WEATHER_STEPS; step <= WEATHER_STEPS; step++) {
+        const float scale = 1 + WEATHER_REACH * (float)step / WEATHER_STEPS;
+        float score = 0;
+        for (size_t k = 0; k < modes->head.count; k++) {
+            const band b = band_of(peaks, modes, k);
+            score += logf(smooth(b, scale * b.centre).height + NOISE_LEVEL * (float)frames * b.half_width);
+        }
+        if (score > best_score)
+            best = scale, best_score = score;
+    }
+    return best;
+}
+
+/* The highest summit within reach of `expected`; a far one must be higher to win. */
+static float best_summit(band b, shm_mode mode, float expected)
+{
+    const float stride = b.half_width / 3;
+    const int lowest = -(int)(mode.below * expected / stride) - 1;
+    const int highest = (int)(mode.above * expected / stride) + 1;
+    float best = expected, best_score = 0;
+    float before = smooth(b, expected + (float)(lowest - 1) * stride).height;
+    float here = smooth(b, expected + (float)lowest * stride).height;
+    for (int step = lowest; step <= highest; step++) {
+        const float position = expected + (float)step * stride, after = smooth(b, position + stride).height;
+        const float distance = (position / expected - 1) / KERNEL, score = here / (1 + distance * distance);
+        if (here >= before && here > after && score > best_score)
+            best = position, best_score = score;
+        before = here, here = after;
+    }
+    return best;
+}
+
+/* The geometric mean of the valleys on the two sides. */
+static float flank(band b, float position)
+{
+    float mean = 1;
+    for (int side = -1; side <= 1; side += 2) {
+        const float stride = (float)side * b.half_width;
+        const float inner = smooth(b, position + stride).height,
+                    outer = smooth(b, position + 2 * stride).height;
+        mean *= sqrtf(fminf(inner, outer));
+    }
+    return mean;
+}
+
+/* In bins. A mode without a clear peak stays at `expected`. */
+static shm_estimate find_peak(band b, shm_mode mode, float expected, size_t frames, int ambient)
+{
+    shm_estimate peak = {expected, 0, NAN};
+    float position = best_summit(b, mode, expected);
+    smoothed top = smooth(b, position);
+    for (int i = 0; i < 4 && top.bend > 0; i++) {
+        position += b.half_width * fmaxf(-0.2f, fminf(0.2f, top.slope / top.bend));
+        top = smooth(b, position);
+    }
+    const float averages = (float)(frames + 1) / 2, degrees = averages * b.half_width / BINS_PER_DEGREE;
+    const float least = ambient ? flank(b, position) * (1 + 4 / sqrtf(degrees)) : CLEAR_PEAK * b.half_width;
+    if (top.bend > 0 && fabsf(top.slope) < 0.1f * top.bend && position > 1 && top.height > least) {
+        /* The part of a peak's width that is only the window's does not vary from record to record. */
+        const float width = b.half_width * b.half_width * top.moment / top.height;
+        const double sharpness = top.bend / b.half_width, own = fmaxf(0.1f, 1 - WINDOW_WIDTH / width);
+        peak.frequency = position;
+        peak.precision = sharpness * sharpness * averages / (own * BINS_PER_DEGREE * top.slope_variance);
+    }
+    return peak;
+}
+
+void shm_peaks_find(shm_peaks *peaks, const shm_modes *modes, const shm_centred *record, size_t start,
+                    size_t end, shm_estimate *found)
+{
+    const size_t span = (size_t)modes->head.frame * modes->head.decimation, hop = span / 4;
+    const size_t frames = end - start > span ? 1 + (end - start - span) / hop : 1;
+    for (size_t k = 0; k < modes->head.count; k++) {
+        const band b = band_of(peaks, modes, k);
+        memset(b.power, 0, b.count * sizeof(float));
+        for (size_t frame = 0; frame < frames; frame++) {
+            load_frame(peaks, modes, record, k, start + frame * hop, end);
+            shm_fft_frame(&peaks->fft, &peaks->window, peaks->points, peaks->power, NULL);
+            add_frame(b, peaks->power);
+        }
+    }
+    const float scale = common_scale(peaks, modes, frames);
+    const double bins = bins_per_cycle(modes);
+    for (size_t k = 0; k < modes->head.count; k++) {
+        const band b = band_of(peaks, modes, k);
+        found[k] = find_peak(b, modes->mode[k], scale * b.centre, frames, modes->head.method == SHM_AMBIENT);
+        found[k].frequency /= bins;
+        found[k].precision *= bins * bins;
+    }
+}

@@ -1,0 +1,25 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshm._native.workspace import ModelPool
+
+MAX_MODES: int
+STATE_BYTES: int
+
+class MonitorCore(ModelPool):
+    """The caller checks that every array has the shape that the model expects."""
+
+    def measure(self, samples: NDArray[np.float32]) -> tuple[NDArray[np.float32], str, int]:
+        """A row a mode (frequency, uncertainty, damping, shape), the reason, and the channel at fault."""
+
+    def judge(
+        self,
+        frequencies: NDArray[np.float32],
+        uncertainty: NDArray[np.float32],
+        shapes: NDArray[np.float32],
+        reasons: tuple[str, ...],
+        temperatures: NDArray[np.float32],
+        before: bytes,
+    ) -> tuple[NDArray[np.bool_], NDArray[np.float64], NDArray[np.float64], tuple[str, ...], bytes]:
+        """(judged, flagged, alarm, unwatched), (p-value, evidence, score), (residual, corrected, surprise),
+        the reasons, and the new state. The last array has modes + 1 columns, as only surprise needs."""

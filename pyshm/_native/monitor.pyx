@@ -1,0 +1,121 @@
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from pyshm._native.core cimport SHM_BAD_ARGUMENT, SHM_OK, check, shm_model, shm_status
+from pyshm._native.workspace cimport Memory, ModelPool
+
+
+cdef extern from "shm_monitor_api.h" nogil:
+    enum:
+        SHM_MAX_MODES
+
+    ctypedef enum shm_abstention:
+        SHM_JUDGED
+        SHM_ABSTAIN_FEW_MODES
+
+    ctypedef struct shm_monitor
+    ctypedef struct shm_monitor_state:
+        pass
+
+    ctypedef struct shm_measurement:
+        shm_abstention reason
+        int32_t channel
+        uint32_t modes
+        float *frequency
+        float *uncertainty
+        float *damping
+        const float *shapes
+
+    ctypedef struct shm_assessment:
+        shm_abstention reason
+        int flagged, alarm, unwatched
+        float p_value, evidence, score
+        float *surprise
+        float *residual
+        float *corrected
+
+    const char *shm_abstention_text(shm_abstention reason)
+    shm_status shm_monitor_size(const shm_model *model, size_t *bytes)
+    shm_status shm_monitor_init(const shm_model *model, void *work, size_t work_bytes, shm_monitor **monitor)
+    shm_status shm_monitor_measure(shm_monitor *monitor, const float *samples, size_t count,
+                                   shm_measurement *measurement)
+    shm_status shm_monitor_judge(shm_monitor *monitor, const shm_measurement *measurement, float temperature,
+                                 shm_monitor_state *state, shm_assessment *assessment)
+
+
+MAX_MODES = SHM_MAX_MODES
+STATE_BYTES = sizeof(shm_monitor_state)
+
+
+cdef str reason_text(shm_abstention reason):
+    return "" if reason == SHM_JUDGED else shm_abstention_text(reason).decode()
+
+
+cdef class MonitorCore(ModelPool):
+    def __init__(self, data):
+        check(shm_monitor_size(&self.model, &self.workspace_bytes))
+
+    def __reduce__(self):
+        return MonitorCore, ((<const char *>self.model.bytes)[:self.model.size],)
+
+    cdef void *initialise(self, void *work) except NULL:
+        cdef shm_monitor *monitor
+        check(shm_monitor_init(&self.model, work, self.workspace_bytes, &monitor))
+        return monitor
+
+    def measure(self, const float[:, ::1] samples not None):
+        cdef shm_measurement found
+        cdef shm_status status
+        cdef size_t k, channels = samples.shape[0]
+        cdef Memory workspace = self.borrow()
+        cdef shm_monitor *monitor = <shm_monitor *>workspace.handle
+        with nogil:
+            status = shm_monitor_measure(monitor, &samples[0, 0], samples.shape[1], &found)
+        check(status)
+        table = np.empty((found.modes, 3 + channels), np.float32)
+        cdef float[:, ::1] rows = table
+        for k in range(found.modes):
+            rows[k, 0], rows[k, 1], rows[k, 2] = found.frequency[k], found.uncertainty[k], found.damping[k]
+            memcpy(&rows[k, 3], found.shapes + k * channels, channels * sizeof(float))
+        self.give_back(workspace)
+        return table, reason_text(found.reason), found.channel
+
+    def judge(self, const float[:, ::1] frequencies not None, const float[:, ::1] uncertainty not None,
+              const float[:, :, ::1] shapes not None, tuple reasons not None,
+              const float[::1] temperatures not None, bytes before not None):
+        cdef shm_monitor_state state
+        cdef shm_measurement measured
+        cdef shm_assessment result
+        cdef Py_ssize_t row, k, count = frequencies.shape[0], modes = frequencies.shape[1]
+        if len(before) != STATE_BYTES or modes > SHM_MAX_MODES:
+            check(SHM_BAD_ARGUMENT)
+        memcpy(&state, <const char *>before, sizeof(state))
+        memset(&measured, 0, sizeof(measured))
+        measured.modes = modes
+        cdef Memory workspace = self.borrow()
+        cdef shm_monitor *monitor = <shm_monitor *>workspace.handle
+
+        outputs = np.empty((4, count), bool), np.empty((3, count)), np.empty((3, count, modes + 1))
+        cdef unsigned char[:, ::1] flags = outputs[0].view(np.uint8)
+        cdef double[:, ::1] values = outputs[1]
+        cdef double[:, :, ::1] by_mode = outputs[2]
+        texts = []
+        for row in range(count):
+            measured.reason = SHM_ABSTAIN_FEW_MODES if reasons[row] else SHM_JUDGED
+            memcpy(measured.frequency, &frequencies[row, 0], modes * sizeof(float))
+            memcpy(measured.uncertainty, &uncertainty[row, 0], modes * sizeof(float))
+            measured.shapes = &shapes[row, 0, 0] if shapes.shape[2] else NULL
+            if shm_monitor_judge(monitor, &measured, temperatures[row], &state, &result) != SHM_OK:
+                raise ValueError("the state is damaged or belongs to another model; start without a state")
+            texts.append(reasons[row] or reason_text(result.reason))
+            flags[0, row], flags[1, row] = result.reason == SHM_JUDGED, result.flagged
+            flags[2, row], flags[3, row] = result.alarm, result.unwatched
+            values[0, row], values[1, row], values[2, row] = result.p_value, result.evidence, result.score
+            for k in range(modes):
+                by_mode[0, row, k], by_mode[1, row, k] = result.residual[k], result.corrected[k]
+                by_mode[2, row, k] = result.surprise[k]
+            by_mode[2, row, modes] = result.surprise[modes]
+        self.give_back(workspace)
+        return (*outputs, tuple(texts), (<const char *>&state)[:sizeof(state)])

@@ -1,0 +1,135 @@
+"""Fits the detector, and calibrates it on baseline records that each fit has not seen."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from pyshm.model.container import Kind, ModelFile
+from pyshm.model.monitor import MonitorModel
+from pyshm.model.monitor_results import Flags, Floats, Measurements
+from pyshm.model.monitor_sections import DetectorHead, pack_detector
+from pyshm.monitoring.uneven_warmth import fit_uneven_warmth
+from pyshm.monitoring.weather import fit_weather
+
+FEWEST_RECORDS = 15
+
+_FEWEST_VALUES = 8  # of one mode, or of temperature
+_FOLDS = 10
+_PATIENCE = 20
+_FEWEST_ABOVE = 4  # held-out scores beyond which ranks give way to a fitted tail
+_WARM_MARGIN = 0.15  # of the baseline's range; cold gets almost none, since freezing comes suddenly
+
+
+class _Calibration(NamedTuple):
+    scores: Floats
+    log_p_values: Floats
+    allowance: float
+    threshold: float
+
+
+_UNCALIBRATED = _Calibration(np.array([0.0, 1.0]), np.zeros(2), 1.0, 1.0)
+
+
+def usable_rows(measured: Measurements) -> Flags:
+    seen = np.isfinite(measured.frequencies)
+    return np.array([not reason for reason in measured.reasons]) & (2 * seen.sum(axis=1) >= seen.shape[1])
+
+
+def fit_detector(baseline: Measurements, temperatures: Floats) -> bytes:
+    """The section DETE, from usable rows in order of time. Temperatures are NaN where unknown."""
+    _check(baseline, temperatures)
+    count, modes = baseline.frequencies.shape
+    # Runs of neighbours are held out together, since they share their weather.
+    folds = np.arange(count) // max(1, count // (4 * _FOLDS)) % _FOLDS
+    scores, surprise = np.full(count, np.nan), np.full((count, modes + 1), np.nan)
+    for fold in range(_FOLDS):
+        held = folds == fold
+        if (np.isfinite(baseline.frequencies[~held]).sum(axis=0) < _FEWEST_VALUES // 2).any():
+            continue
+        section = _section(baseline.rows(~held), temperatures[~held], _UNCALIBRATED)
+        model = MonitorModel(ModelFile.pack(Kind.MONITOR, {"DETE": section}))
+        result = model.judge(baseline.rows(held), temperatures[held])
+        scores[held], surprise[held] = result.score, result.surprise
+    judged = np.isfinite(scores)
+    if judged.sum() < _FEWEST_VALUES:
+        raise ValueError("too few baseline records hold enough of the modes; give more, or fewer modes")
+    degrees = max(1, modes - 1 + int(np.isfinite(temperatures).any()))
+    stiffness = np.nanmean(np.log(baseline.frequencies / np.nanmedian(baseline.frequencies, axis=0)), axis=1)
+    alarm = _alarm_limits(surprise[judged], degrees, stiffness[judged] if modes > 1 else None)
+    return _section(baseline, temperatures, _Calibration(*_tail(scores[judged]), *alarm))
+
+
+def _check(baseline: Measurements, temperatures: Floats) -> None:
+    if len(temperatures) < FEWEST_RECORDS:
+        raise ValueError(f"the baseline has {len(temperatures)} usable records; give at least 20")
+    for mode, values in enumerate(np.isfinite(baseline.frequencies).sum(axis=0)):
+        if values < _FEWEST_VALUES:
+            raise ValueError(f"the baseline has only {values} values of mode {mode}; leave that column out")
+    if 0 < (known := np.isfinite(temperatures).sum()) < _FEWEST_VALUES:
+        raise ValueError(f"only {known} baseline records have a temperature; give {_FEWEST_VALUES}, or none")
+
+
+def _section(baseline: Measurements, temperatures: Floats, calibration: _Calibration) -> bytes:
+    frequencies = baseline.frequencies.astype(np.float64)
+    weather = fit_weather(np.log(frequencies), (baseline.uncertainty / frequencies) ** 2, temperatures)
+    known = temperatures[np.isfinite(temperatures)]
+    cold, warm = _judged_range(-weather.index)
+    head = DetectorHead(
+        len(weather.centres),
+        baseline.shapes.shape[2],
+        len(weather.curve.knots),
+        len(weather.thermal.knots),
+        len(calibration.scores),
+        _PATIENCE,
+        calibration.allowance,
+        calibration.threshold,
+        -warm,
+        -cold,
+        weather.index.mean(),
+        weather.index.var(ddof=1) + 1e-10,
+        *(_judged_range(known) if len(known) else (0.0, 0.0)),
+    )
+    tables = weather.centres, weather.noise_gains, weather.correlation
+    uneven = fit_uneven_warmth(baseline.shapes, weather.residuals, weather.precision)
+    return pack_detector(
+        head, *tables, *uneven, *weather.curve, *weather.thermal, calibration.scores, calibration.log_p_values
+    )
+
+
+def _judged_range(warmth: Floats) -> tuple[float, float]:
+    low, high = float(warmth.min()), float(warmth.max())
+    gap = 2 * (high - low) / len(warmth) + 1e-6
+    return low - gap, high + max(gap, _WARM_MARGIN * (high - low))
+
+
+def _tail(scores: Floats) -> tuple[Floats, Floats]:
+    """Conformal p-values as far as ranks support them, then an exponential tail of uncertain scale."""
+    falling, count = np.sort(scores)[::-1], len(scores)
+    ranks = np.unique(np.geomspace(_FEWEST_ABOVE, count, 24).round().astype(int))[::-1]
+    top = min(count - 1, max(8, count // 20))
+    excess = falling[:top] - falling[top]
+    scale = max(np.minimum(excess, 6 * np.median(excess)).mean(), 0.3)
+    beyond = np.geomspace(0.25, 500, 16)
+    knots = np.concatenate([falling[ranks - 1], falling[_FEWEST_ABOVE - 1] + scale * beyond])
+    logs = np.log(np.concatenate([ranks, _FEWEST_ABOVE * (1 + beyond / top) ** -top]) / (count + 1))
+    distinct = np.diff(knots, prepend=-np.inf) > 1e-4 * np.maximum(1, abs(knots))
+    return knots[distinct], logs[distinct]
+
+
+def _alarm_limits(surprise: Floats, degrees: int, stiffness: Floats | None) -> tuple[float, float]:
+    """The CUSUM's allowance and threshold.
+
+    Scatter that neighbours share, in time or in weather, does not average out however long one waits.
+    Neither does the error of the fit. The allowance covers both.
+    """
+    squares = (surprise**2).sum(axis=1, keepdims=True)
+    most = stats.chi2.isf(1e-4, degrees) * max(1, np.median(squares) / stats.chi2.median(degrees))
+    capped = surprise * np.sqrt(most / np.maximum(squares, most))
+    energy = (capped**2).sum() + 1e-12
+    orders = [capped] if stiffness is None else [capped, capped[np.argsort(stiffness)]]
+    shared = max(0, *((ordered[1:] * ordered[:-1]).sum() / energy for ordered in orders))
+    lasting = min(1, shared + 6 / len(surprise))
+    scale = max(1, np.sqrt(energy / len(surprise) / degrees))
+    allowance = 0.75 + np.sqrt(lasting * stats.chi2.isf(1e-3, degrees))
+    return min(1e3, scale * allowance), min(1e3, scale * (9 + degrees / 3))
