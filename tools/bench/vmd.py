@@ -22,6 +22,7 @@ FS = 400.0
 TONES = (4.0, 15.6, 40.0, 63.0, 90.0, 130.0)
 MODES = len(TONES)
 ITERATIONS = 499  # what vmdpy and its copies are fixed to
+REPEATS = 10  # of our call in each round, so that a busy machine slows it as it slows a longer call
 LENGTHS = (800, 801, 997, 10_000, 10_007, 100_000, 100_003)
 # These keep every iterate: a gigabyte at 10,000 samples.
 HUNGRY_PEERS = {"vmdpy": "vmdpy", "sktime": "sktime.libs.vmdpy", "vmdrs-py": "vmdrs_py"}
@@ -60,13 +61,16 @@ def print_header(title: str) -> None:
     )
 
 
-def print_rows(
-    label: str, x: NDArray[Any], ours: Rival, peers: Mapping[str, Rival], peer_rounds: int
-) -> None:
-    repeats = 1 + 20_000 // len(x)
-    times = [race({"pyshm": ours}, [given] * repeats)["pyshm"] for given in (x, x.astype(np.float32))]
-    for peer, theirs in race(peers, [x], peer_rounds).items():
-        cells = " | ".join(f"{duration(seconds)} | {theirs / seconds:.1f}x" for seconds in times)
+def print_rows(label: str, x: NDArray[Any], ours: Rival, peers: Mapping[str, Rival], rounds: int) -> None:
+    def repeated(given: NDArray[Any]) -> None:
+        for _ in range(REPEATS):
+            ours(given)
+
+    single = x.astype(np.float32)
+    seconds = race({"float64": repeated, "float32": lambda _: repeated(single), **peers}, [x], rounds)
+    times = [seconds.pop(precision) / REPEATS for precision in ("float64", "float32")]
+    for peer, theirs in seconds.items():
+        cells = " | ".join(f"{duration(time)} | {theirs / time:.1f}x" for time in times)
         print(f"| {label} | {peer} | {duration(theirs)} | {cells} |", flush=True)
 
 
@@ -78,7 +82,7 @@ def fixed_iterations(lengths: list[int]) -> None:
         for name, module in HUNGRY_PEERS.items():
             if n in HUNGRY_LENGTHS and find_spec(module.partition(".")[0]):
                 peers[name] = peer_vmd(module, MODES, ITERATIONS)
-        print_rows(f"{n:,}", signal(n), ours, peers, peer_rounds=5 if n < 2000 else 1)
+        print_rows(f"{n:,}", signal(n), ours, peers, rounds=5 if n < 2000 else 1)
 
 
 def default_stopping(lengths: list[int], modes: int) -> None:
@@ -87,7 +91,7 @@ def default_stopping(lengths: list[int], modes: int) -> None:
     for n in lengths:
         x = signal(n, modes)
         iterations = ours(x).iterations
-        print_rows(f"{n:,} ({iterations} iterations)", x, ours, fast_vmdpy(modes, iterations), peer_rounds=3)
+        print_rows(f"{n:,} ({iterations} iterations)", x, ours, fast_vmdpy(modes, iterations), rounds=5)
 
 
 def instantaneous(lengths: list[int]) -> None:
@@ -96,7 +100,7 @@ def instantaneous(lengths: list[int]) -> None:
 
     print_header("`instantaneous`, against `hilbert`, `angle`, `unwrap` and `gradient`:")
     for n in lengths:
-        print_rows(f"{n:,}", signal(n), partial(pyshm.instantaneous, fs=FS), {"SciPy": with_scipy}, 15)
+        print_rows(f"{n:,}", signal(n), partial(pyshm.instantaneous, fs=FS), {"SciPy": with_scipy}, rounds=9)
 
 
 def memory() -> None:
