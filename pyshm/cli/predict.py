@@ -1,0 +1,42 @@
+"""`pyshm predict`: classify passes with a model."""
+
+import argparse
+
+from pyshm.archive import Failure
+from pyshm.cli.common import (
+    Exit,
+    add_batch_options,
+    add_json_option,
+    add_reading_options,
+    complain,
+    print_json,
+    reading_options,
+)
+from pyshm.driveby.prediction import predict_files
+
+_UNFAMILIAR = "  UNFAMILIAR: unlike any training pass; do not trust the label"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit status: 1 if any file was refused. An unfamiliar pass is marked, and is no error."
+    parser.add_argument("model", metavar="MODEL", help="a .shm file from 'pyshm train' or pyshm.export")
+    parser.add_argument("files", metavar="FILE", nargs="+", help="records, folders of them, or one listing")
+    add_reading_options(parser)
+    add_batch_options(parser)
+    add_json_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    status = Exit.FINE
+    for path, found in predict_files(
+        args.model, args.files, reading_options(args), args.jobs, args.scheduler
+    ):
+        if isinstance(found, Failure):
+            complain(found.message)
+            status = Exit.ERROR
+        elif args.json:
+            print_json({"file": path, **found._asdict()})
+        else:
+            mark = _UNFAMILIAR if found.familiar is False else ""
+            print(f"{path}: {found.label} (score {found.score:.3g}){mark}")
+    return status

@@ -1,0 +1,81 @@
+"""`pyshm train`: learn classes of bridge state from labelled vehicle passes."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyshm
+from pyshm.cli.common import (
+    Exit,
+    add_batch_options,
+    add_json_option,
+    add_reading_options,
+    complain,
+    print_json,
+    reading_options,
+)
+from pyshm.driveby.recipe import KERNELS, RECIPES
+
+if TYPE_CHECKING:
+    from pyshm.driveby.training import Training
+
+_SETTINGS = ("recipe", "kernel", "frames", "filters", "fmin", "fmax")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit status: 1 if any file was left out, though the model is still written."
+    parser.add_argument(
+        "data", metavar="DATA", help="a subfolder for each class, or a CSV listing with labels"
+    )
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="MODEL", help="the .shm to write")
+    add_reading_options(parser)
+    parser.add_argument("--recipe", choices=RECIPES, default="default")
+    parser.add_argument("--kernel", choices=KERNELS, help="end in an SVC with this kernel")
+    parser.add_argument("--frames", type=int, metavar="N", help="frames in a pass (default: fit the data)")
+    parser.add_argument("--filters", type=int, metavar="N", help="mel filters (default: fit the data)")
+    parser.add_argument("--fmin", type=float, default=0.0, metavar="HZ", help="lowest frequency to use")
+    parser.add_argument("--fmax", type=float, metavar="HZ", help="highest frequency to use")
+    add_batch_options(parser)
+    add_json_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from pyshm.driveby.training import train  # scikit-learn would slow --help
+
+    if not args.output.parent.is_dir() or args.output.is_dir():
+        raise ValueError(f"cannot write {args.output}; name a file in a folder that exists")
+    # The reader keeps only the channels that were asked for, and then all of those are wanted.
+    channels = args.channels and range(len(args.channels))
+    estimator = pyshm.DriveBy(channels=channels, **{name: getattr(args, name) for name in _SETTINGS})
+    result = train(args.data, estimator, reading_options(args), args.jobs, args.scheduler)
+    pyshm.export(result.estimator, args.output)
+
+    for failure in result.left_out:
+        complain(failure.message)
+    if args.json:
+        print_json({"model": args.output, **result.summary()})
+    else:
+        _print(result)
+        print(f"wrote {args.output}")
+    return Exit.ERROR if result.left_out else Exit.FINE
+
+
+def _print(result: "Training") -> None:
+    sensor = result.estimator.features_.sensor
+    print(
+        f"{len(result.files)} passes in {len(result.classes)} classes, at {sensor.fs:g} Hz; "
+        f"channels used: {', '.join(map(sensor.channel_name, sensor.used))}"
+        + (f"; {len(result.left_out)} left out" if result.left_out else "")
+    )
+    print(
+        f"cross-validated accuracy: {result.accuracy:.3f} "
+        f"({result.folds} folds{' by day' * result.by_day}; chance is {result.chance:.3f})"
+    )
+    if result.caveat:
+        print(result.caveat)
+    print("confusion matrix (rows: true class, columns: class given):")
+    table = [("", *result.classes)]
+    table += [(name, *map(str, row)) for name, row in zip(result.classes, result.confusion, strict=True)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for cells in table:
+        print("".join(cell.rjust(width + 2) for cell, width in zip(cells, widths, strict=True)))

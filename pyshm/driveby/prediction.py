@@ -1,0 +1,61 @@
+"""Labels for recorded passes, from a saved model. Needs NumPy alone, since the logger runs it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pyshm.archive import Failure, map_files
+from pyshm.driveby.pass_files import PassFile, at_sensor_rate, listed_files
+from pyshm.errors import ModelError
+from pyshm.files import FilePath
+from pyshm.model.classifier import Classifier
+from pyshm.model.storage import load
+from pyshm.readers.reading import naming
+from pyshm.record import Record
+
+
+class Prediction(NamedTuple):
+    label: Any
+    score: float
+    familiar: bool | None  # None where the model holds no such test
+
+
+def classify(model: Classifier, record: Record) -> Prediction:
+    """Like `model.assess`, for one record at any rate that holds the model's band."""
+    if model.features is None:
+        raise ModelError(
+            "the model takes rows of features, not records; export a Pipeline that starts with MFCC"
+        )
+    found = model.assess([at_sensor_rate(record, model.features)])
+    return Prediction(found.label.item(), found.score.item(), found.familiar.item())
+
+
+def predict_files(
+    model_path: FilePath,
+    paths: Sequence[FilePath],
+    reading: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Iterator[tuple[Path, Prediction | Failure]]:
+    """Each file with its outcome, in order. A folder, or a listing given alone, stands for its records."""
+    model = load(model_path)
+    if not isinstance(model, Classifier):
+        raise ModelError(f"{model_path} is a model for fixed sensors; use it with 'pyshm monitor'")
+    files = [file for path in paths for file in _files(Path(path), alone=len(paths) == 1)]
+    outcomes = map_files(partial(_classify_file, model, reading or {}), files, jobs, scheduler, "predicting")
+    return zip((file.path for file in files), outcomes, strict=True)
+
+
+def _files(path: Path, alone: bool) -> list[PassFile]:
+    if path.is_dir() or (alone and path.suffix != ".npy" and path.is_file()):
+        from pyshm.readers.listing import read_listing  # slow to import, beside classifying one file
+
+        return listed_files(read_listing(path))
+    return [PassFile(path)]
+
+
+def _classify_file(model: Classifier, reading: Mapping[str, Any], file: PassFile) -> Prediction:
+    record = file.read(reading)
+    with naming(file.path):
+        return classify(model, record)

@@ -1,0 +1,134 @@
+"""From a folder or listing of labelled passes to a model, with its accuracy on passes held out."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import confusion_matrix
+
+from pyshm.archive import Failure
+from pyshm.driveby.estimator import DriveBy
+from pyshm.driveby.feature_table import extract_table
+from pyshm.driveby.folds import days_of, make_folds
+from pyshm.driveby.pass_files import listed_files
+from pyshm.files import FilePath
+from pyshm.readers.listing import Listing, read_listing
+
+FEWEST_PASSES = 3  # of each class: two to learn its spread from, and one to hold out
+
+
+@dataclass(frozen=True)
+class Training:
+    """A model fitted to all the passes used, and how models fitted to part of them did on the rest."""
+
+    estimator: DriveBy
+    classes: tuple[str, ...]  # in the order of the data, which `confusion` follows
+    confusion: NDArray[np.int64]  # passes, by true class (rows) and class given when held out (columns)
+    folds: int
+    by_day: bool
+    files: tuple[Path, ...]  # the passes used; the next four fields have a value for each
+    labels: NDArray[np.str_]
+    predicted: NDArray[np.str_]  # when held out
+    days: tuple[str | None, ...] | None
+    rows: NDArray[np.float32]  # as `estimator.features_` extracts them
+    left_out: tuple[Failure, ...]  # `.item` is the path, and `.message` starts with it
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.trace(self.confusion) / self.confusion.sum())
+
+    @property
+    def chance(self) -> float:
+        """The accuracy of always answering with the largest class."""
+        return float(self.confusion.sum(axis=1).max() / self.confusion.sum())
+
+    @property
+    def caveat(self) -> str | None:
+        """Why the accuracy may not hold on another day."""
+        if self.by_day:
+            return None
+        cause = "No days are listed" if self.days is None else "Some class was recorded on a single day"
+        return f"{cause}, so the accuracy does not show whether the model holds from one day to another."
+
+    def summary(self) -> dict[str, Any]:
+        names = ("accuracy", "chance", "folds", "by_day", "caveat", "classes", "confusion")
+        return {
+            "recipe": self.estimator.recipe,
+            "passes": len(self.files),
+            **{name: getattr(self, name) for name in names},
+            "left_out": [{"file": failure.item, "error": failure.message} for failure in self.left_out],
+        }
+
+
+def train(
+    data: FilePath,
+    estimator: DriveBy | None = None,
+    reading: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Training:
+    """Fit `estimator` to a folder with a subfolder for each class, or to a listing with labels.
+
+    `reading` holds keyword arguments for `pyshm.read`. Files that are refused are left out.
+    """
+    estimator = DriveBy() if estimator is None else estimator
+    listing = read_listing(data)
+    listed = _labels(data, listing)
+    classes = tuple(dict.fromkeys(filter(None, listed)))
+    labelled = [index for index, label in enumerate(listed) if label]
+    files = listed_files(listing)
+    table = extract_table(estimator, [files[index] for index in labelled], reading or {}, jobs, scheduler)
+
+    used = [labelled[index] for index in table.used]
+    unlabelled = [file.path for file, label in zip(files, listed, strict=True) if not label]
+    left_out = (
+        *table.refused,
+        *(Failure(path, f"{path}: the listing gives no label") for path in unlabelled),
+    )
+    rows, labels = table.rows, np.array([listed[index] for index in used])
+    _check_counts(classes, labels, left_out)
+    days = tuple(listing.days[index] for index in used) if listing.days else days_of(table.starts)
+
+    folds = make_folds(labels, days)
+    predicted = np.empty_like(labels)
+    for kept, held in folds.splits:
+        predicted[held] = estimator.fit_classifier(rows[kept], labels[kept]).predict(rows[held])
+    return Training(
+        estimator=estimator.fit_rows(table.features, rows, labels, days),
+        classes=classes,
+        confusion=confusion_matrix(labels, predicted, labels=classes),
+        folds=len(folds.splits),
+        by_day=folds.by_day,
+        files=tuple(listing.paths[index] for index in used),
+        labels=labels,
+        predicted=predicted,
+        days=days,
+        rows=rows,
+        left_out=left_out,
+    )
+
+
+def _labels(data: FilePath, listing: Listing) -> tuple[str, ...]:
+    if listing.labels is None:
+        raise ValueError(f"{data} gives no labels; make a subfolder for each class, or list a 'label' column")
+    if len(set(listing.labels) - {""}) < 2:
+        raise ValueError(f"{data} holds one class only; with healthy passes alone, use 'pyshm compare'")
+    if len(bridges := set(listing.text.get("bridge", ())) - {""}) > 1:
+        raise ValueError(f"{data} lists {len(bridges)} bridges, and a model is for one; list each on its own")
+    return listing.labels
+
+
+def _check_counts(classes: Sequence[str], labels: NDArray[np.str_], left_out: Sequence[Failure]) -> None:
+    counts = Counter(labels.tolist())
+    for label in classes:
+        if counts[label] < FEWEST_PASSES:
+            refused = (
+                f"; {len(left_out)} file(s) were left out, such as {left_out[0].message}" if left_out else ""
+            )
+            raise ValueError(
+                f"class {label!r} needs at least {FEWEST_PASSES} passes, and has {counts[label]}{refused}"
+            )

@@ -1,0 +1,61 @@
+"""What a record file or a model file holds."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pyshm.errors import RecordError
+from pyshm.model.container import MAGIC
+from pyshm.model.storage import load
+from pyshm.readers import read_stretches
+from pyshm.record import Record
+from pyshm.signal.screening import screen
+
+
+def inspect_file(path: Path, reading: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """One description for a model, and one for each unbroken stretch of a record."""
+    if _is_model(path):
+        return [{"file": path, **load(path).describe()}]
+    stretches = read_stretches(path, **reading)
+    return [
+        {"file": path, "kind": "record"}
+        | ({"stretch": f"{number} of {len(stretches)}, between gaps"} if len(stretches) > 1 else {})
+        | _describe(record)
+        for number, record in enumerate(stretches, 1)
+    ]
+
+
+def _is_model(path: Path) -> bool:
+    if path.is_dir():
+        return False
+    with path.open("rb") as file:
+        return path.suffix.lower() == ".shm" or file.read(len(MAGIC)) == MAGIC
+
+
+def _describe(record: Record) -> dict[str, Any]:
+    with np.errstate(invalid="ignore", over="ignore"):
+        return {
+            "fs": record.fs,
+            "samples": record.data.shape[1],
+            "seconds": record.duration,
+            "start": record.start and record.start.isoformat(),
+            "unit": record.unit,
+            "channels": record.channels,
+            "mean": record.data.mean(axis=1, dtype=float).tolist(),
+            "rms": record.data.std(axis=1, dtype=float).tolist(),
+            "faults": {
+                name: fault
+                for name, channel in zip(record.channels, record.data, strict=True)
+                if (fault := _fault(channel))
+            },
+        }
+
+
+def _fault(channel: np.ndarray) -> str | None:
+    try:
+        screen(channel)
+    except RecordError as error:
+        return str(error)
+    return None
