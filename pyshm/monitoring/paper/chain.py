@@ -17,6 +17,7 @@ from pyshm.monitoring.paper.results import PaperAssessment, PaperLocation, Paper
 from pyshm.monitoring.paper.temperature import remove_first_component
 from pyshm.signal.analytic import instantaneous
 from pyshm.signal.decomposition import Decomposition, vmd
+from pyshm.signal.screening import screen
 
 _INTERVALS_PER_RECORD = 5  # the paper's L = 112 of 560 samples
 _EXTREMES = 4  # the baseline holds this many of the coldest records, and of the warmest
@@ -133,6 +134,7 @@ class PaperChain:
     def _samples(self, record: Signal, number: int, fewest: int) -> Floats:
         try:
             samples = self.sensor_.samples(record)
+            screen(samples)
             if samples.shape[1] < fewest:
                 raise RecordError(f"it has {samples.shape[1]} samples, and the analysis reads {fewest}")
         except RecordError as error:

@@ -38,7 +38,9 @@ def cluster(windows: Floats, orders: NDArray[np.intp]) -> tuple[NDArray[np.intp]
         # A window has only a few sets of seeds: run each once, however many starts draw it.
         seeds = np.array(list(combinations(range(WINDOW), k)))
         drawn = ((2 ** orders[..., :k]).sum(axis=-1)[..., None] == (2**seeds).sum(axis=-1)).argmax(axis=-1)
-        partitions.append([found[each, drawn] for found in _k_means(windows[:, None], windows[:, seeds], extent)])
+        partitions.append(
+            [found[each, drawn] for found in _k_means(windows[:, None], windows[:, seeds], extent)]
+        )
     labels, silhouettes, distances = (np.array(values) for values in zip(*partitions, strict=True))
     best = silhouettes.argmax(axis=0)
     return np.choose(best[..., None], labels), np.choose(best, distances)
