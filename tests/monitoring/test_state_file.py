@@ -1,0 +1,127 @@
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pyshm
+from pyshm.monitoring.state_file import StateFile
+from pyshm.record import Record
+from pyshm.simulate.two_span import FS, Bridge, crossings, scenario
+
+
+@pytest.fixture(scope="module")
+def model():
+    return pyshm.Monitor(FS).fit(crossings(Bridge(), 60, seed=0).records).to_model()
+
+
+@pytest.fixture(scope="module")
+def cracked():
+    return [Record(x, FS) for x in crossings(Bridge([scenario(3, 0.9)]), 15, 1, (5, 25)).records]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "bridge.state"
+
+
+def add(path, model, record, name="record", **known):
+    with StateFile(path, model) as state:
+        return state.add_record(record, name, **known)
+
+
+def history(path, model, reset=False):
+    with StateFile(path, model, reset) as state:
+        return state.history(1000)
+
+
+def test_a_record_a_run_gives_the_evidence_of_one_batch(path, model, cracked):
+    readings = [add(path, model, record) for record in cracked]
+    whole = model.assess(cracked)
+    np.testing.assert_array_equal([reading.evidence for reading in readings], whole.evidence)
+    np.testing.assert_array_equal([reading.shapes for reading in history(path, model)], whole.shapes)
+    assert readings[-1].alarm
+
+
+def test_a_repeat_gets_its_first_verdict(path, model, cracked):
+    noon = datetime(2026, 5, 1, 12)
+    first = add(path, model, cracked[0], "a", time=noon, temperature=12.5)
+    again = add(path, model, cracked[0], "copy of a")
+    assert (again.name, again.time, again.temperature, again.evidence) == ("a", noon, 12.5, first.evidence)
+    assert len(history(path, model)) == 1
+
+
+def test_a_dead_sensors_equal_records_each_count(path, model):
+    dead = Record(np.zeros((6, 2000)), FS)
+    with StateFile(path, model) as state:
+        readings = [state.add_record(dead, f"{number}.npz") for number in range(60)]
+    assert not readings[0].unwatched
+    assert readings[-1].unwatched
+
+
+def test_an_unsuitable_record_is_an_abstention(path, model, cracked):
+    reading = add(path, model, Record(cracked[0].data[:, ::8], FS / 8))
+    assert not reading.judged
+    assert "50 Hz" in reading.reason
+
+
+def test_clipping_is_noticed_before_resampling(path, model, cracked):
+    limit = 0.2 * abs(cracked[0].data).max()
+    clipped = replace(cracked[0], data=cracked[0].data.clip(-limit, limit), fs=FS * 1.01)
+    assert "clip" in add(path, model, clipped).reason
+
+
+def test_a_reset_reaches_a_file_that_is_open_elsewhere(path, model, cracked):
+    with StateFile(path, model) as logger:
+        assert [logger.add_record(record, "x") for record in cracked[:-1]][-1].alarm
+        assert history(path, model, reset=True) == []
+        assert not logger.add_record(cracked[-1], "x").alarm
+
+
+def test_another_models_state_is_refused_until_reset(path, model, cracked):
+    add(path, model, cracked[0])
+    other = pyshm.Baseline().fit(np.random.default_rng(0).normal(5, 0.01, 50)).to_model()
+    with pytest.raises(ValueError, match="another model"):
+        history(path, other)
+    assert len(history(path, model)) == 1
+    assert history(path, other, reset=True) == []
+
+
+@pytest.mark.parametrize(
+    ("pragma", "cause"), [("user_version = 2", "newer pyshm"), ("application_id = 7", "not a pyshm state")]
+)
+def test_other_databases_are_refused(path, model, pragma, cause):
+    history(path, model)
+    with closing(sqlite3.connect(path)) as database:
+        database.execute(f"PRAGMA {pragma}")
+    with pytest.raises(ValueError, match=cause):
+        history(path, model, reset=True)
+
+
+def test_a_file_that_is_no_state_is_left_alone(path, model):
+    path.write_text("time,f1\n" * 100)
+    with pytest.raises(ValueError, match="not a pyshm state file"):
+        history(path, model, reset=True)
+    assert path.read_text() == "time,f1\n" * 100
+
+
+def test_a_process_that_dies_mid_change_leaves_the_old_state(path, model, cracked):
+    before = add(path, model, cracked[0])
+    model_path = path.with_name("bridge.shm")
+    model_path.write_bytes(model.file.bytes)
+    script = """
+import os, sys, numpy, pyshm
+from pyshm.monitoring.state_file import StateFile
+state = StateFile(sys.argv[1], pyshm.load(sys.argv[2]))
+assert not {"scipy", "pandas", "sklearn"} & set(sys.modules)
+state._database.set_trace_callback(lambda statement: statement == "COMMIT" and os._exit(9))
+state.add_record(pyshm.Record(numpy.zeros((6, 2000)), 400), "lost")
+"""
+    root = Path(pyshm.__file__).parents[1]
+    assert subprocess.run([sys.executable, "-c", script, path, model_path], cwd=root).returncode == 9
+    assert [reading.evidence for reading in history(path, model)] == [before.evidence]
