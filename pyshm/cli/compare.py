@@ -1,0 +1,94 @@
+"""`pyshm compare`: whether the bridge has changed between two sets of vehicle passes."""
+
+import argparse
+from collections import Counter
+
+from pyshm.archive import Failure
+from pyshm.cli.common import (
+    Exit,
+    add_batch_options,
+    add_json_option,
+    add_reading_options,
+    complain,
+    print_json,
+    reading_options,
+)
+from pyshm.driveby.comparison_files import compare_files
+from pyshm.driveby.comparison_result import Comparison, Usage
+
+_BANDS_SHOWN = 5
+_STATUSES = {"changed": Exit.CHANGED, "inconclusive": Exit.INCONCLUSIVE, "unchanged": Exit.FINE}
+_MOST_URGENT_FIRST = (Exit.CHANGED, Exit.INCONCLUSIVE, Exit.ERROR, Exit.FINE)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Exit status: 0 unchanged, 3 changed, 4 inconclusive, 1 an error or unchanged with a file refused."
+    )
+    parser.add_argument("baseline", metavar="BASELINE", help="a folder or CSV listing of earlier passes")
+    parser.add_argument("recent", metavar="RECENT", help="a folder or CSV listing of recent passes")
+    parser.add_argument("--bridge", metavar="NAME", help="only this bridge (default: each that RECENT lists)")
+    parser.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="a column that is no condition; may be repeated",
+    )
+    parser.add_argument("--false-alarm", type=float, default=0.01, metavar="RATE", help="default: 0.01")
+    add_reading_options(parser)
+    add_batch_options(parser)
+    add_json_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    outcomes = compare_files(
+        args.baseline,
+        args.recent,
+        bridge=args.bridge,
+        ignore=args.ignore,
+        false_alarm=args.false_alarm,
+        reading=reading_options(args),
+        jobs=args.jobs,
+        scheduler=args.scheduler,
+    )
+    statuses = set()
+    for bridge, outcome in outcomes.items():
+        title = f"{bridge}: " if bridge else ""
+        if isinstance(outcome, Failure):
+            complain(title + outcome.message)
+            statuses.add(Exit.ERROR)
+            continue
+        for item in outcome.baseline.left_out + outcome.recent.left_out:
+            if item.refused:
+                complain(f"{item.name}: {item.reason}")
+                statuses.add(Exit.ERROR)
+        if args.json:
+            print_json({"bridge": bridge or None, **outcome.summary()})
+        else:
+            _print(title, outcome)
+        statuses.add(_STATUSES[outcome.status])
+    return min(statuses, key=_MOST_URGENT_FIRST.index)
+
+
+def _print(title: str, result: Comparison) -> None:
+    print(f"{title}{result.status}" + (f" (p = {result.p_value:.2g})" if result.spectra else ""))
+    print(f"  {result.reason}")
+    _print_usage("baseline", result.baseline)
+    _print_usage("recent", result.recent)
+    print(f"  allowed for: {', '.join(['sensor gain', *result.conditions])}")
+    bands = result.changed_bands
+    for band in bands[:_BANDS_SHOWN]:
+        print(f"  {band.low:.4g} to {band.high:.4g} Hz: {band.change_db:+.1f} dB in the {band.signal}")
+    if len(bands) > _BANDS_SHOWN:
+        print(f"  and {len(bands) - _BANDS_SHOWN} more; --json lists them all")
+    if result.svm_accuracy is not None:
+        print(f"  the paper's SVM accuracy, for reference only: {result.svm_accuracy:.2f}")
+
+
+def _print_usage(title: str, usage: Usage) -> None:
+    days = "days unknown" if usage.days is None else f"on {usage.days} day(s)"
+    print(f"  {title}: {len(usage.used)} passes used, {days}")
+    causes = Counter("the file was refused" if item.refused else item.reason for item in usage.left_out)
+    for cause, count in causes.items():
+        print(f"    {count} left out: {cause}")

@@ -1,0 +1,146 @@
+"""Compares folders or listings of passes, a bridge at a time, holding only each pass's spectra."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import median_low
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshm.archive import Failure, describe, map_files
+from pyshm.driveby.comparison_passes import Pass, Reducer, pilot_indices
+from pyshm.driveby.comparison_result import Comparison
+from pyshm.driveby.comparison_sets import PassSet
+from pyshm.driveby.comparison_verdict import check_false_alarm, judge
+from pyshm.driveby.pass_files import PassFile, listed_files
+from pyshm.readers.listing import Listing, read_listing
+
+_BRIDGE_COLUMNS = ("bridge", "bridge name", "bridge_name", "bridge id", "bridge_id")
+_REMARKS = {"note", "notes", "comment", "comments", "remarks"}
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The rows of a listing that concern one bridge."""
+
+    listing: Listing
+    rows: list[int]
+
+    def pick(self, column: Sequence[Any] | None) -> list[Any]:
+        return [None if column is None else column[row] for row in self.rows]
+
+    @property
+    def files(self) -> list[PassFile]:
+        return self.pick(listed_files(self.listing))
+
+
+def compare_files(
+    baseline: str | Path,
+    recent: str | Path,
+    *,
+    bridge: str | None = None,
+    ignore: Sequence[str] = (),
+    false_alarm: float = 0.01,
+    reading: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> dict[str, Comparison | Failure]:
+    """A comparison for each bridge that `recent` names, or for `bridge` alone. An unnamed one is "".
+
+    `ignore` names columns that are not conditions, and `reading` holds options for `pyshm.read`.
+    """
+    check_false_alarm(false_alarm)
+    listings = read_listing(baseline), read_listing(recent)
+    ignored = _ignored(ignore, listings)
+    reading = reading or {}
+    outcomes: dict[str, Comparison | Failure] = {}
+    for name in [bridge] if bridge else _bridges(listings):
+        try:
+            parts = _part(listings[0], name, baseline), _part(listings[1], name, recent)
+            reducer = _reducer(parts[0].files, reading)
+            reduce = partial(map_files, partial(_reduce, reducer, reading), jobs=jobs, scheduler=scheduler)
+            before, after = (
+                _pass_set(part, reduce(part.files, progress="reading"), ignored) for part in parts
+            )
+            outcomes[name] = judge(before, after, reducer, false_alarm)
+        except ValueError as error:
+            outcomes[name] = Failure(name, describe(error))
+    return outcomes
+
+
+def _ignored(names: Sequence[str], listings: Sequence[Listing]) -> set[str]:
+    columns = {name for listing in listings for name in (*listing.conditions, *listing.text)}
+    ignored = {name.strip().casefold() for name in names}
+    if strangers := sorted(ignored - columns):
+        raise ValueError(
+            f"there is no column {strangers[0]!r} to ignore; the listings have {sorted(columns)}"
+        )
+    return ignored | _REMARKS | set(_BRIDGE_COLUMNS)
+
+
+def _bridge_column(listing: Listing) -> Sequence[str]:
+    return next((listing.text[name] for name in _BRIDGE_COLUMNS if any(listing.text.get(name, ()))), ())
+
+
+def _bridges(listings: Sequence[Listing]) -> list[str]:
+    before, after = ({name.casefold(): name for name in _bridge_column(listing)} for listing in listings)
+    if bool(before) != bool(after) and len(before or after) > 1:
+        raise ValueError("only one set names its bridges, and it names several; choose one with --bridge")
+    return list((after or before).values()) or [""]
+
+
+def _part(listing: Listing, bridge: str, source: str | Path) -> _Part:
+    names = _bridge_column(listing) or [bridge] * len(listing)
+    if rows := [row for row, name in enumerate(names) if name.casefold() == bridge.casefold()]:
+        return _Part(listing, rows)
+    raise ValueError(f"{source} lists no pass over {bridge!r}, only over {sorted(set(names))}")
+
+
+def _reduce(reducer: Reducer, reading: Mapping[str, Any], file: PassFile) -> Pass:
+    return reducer(file.read(reading))
+
+
+def _reducer(files: list[PassFile], reading: Mapping[str, Any]) -> Reducer:
+    wanted = pilot_indices(len(files))
+    spare = sorted(set(range(len(files))) - set(wanted))
+    pilot, failures = [], []
+    for outcome in map_files(
+        partial(PassFile.read, reading=reading), [files[i] for i in wanted + spare], jobs=1
+    ):
+        if isinstance(outcome, Failure):
+            failures.append(outcome.message)
+            continue
+        pilot.append(outcome)
+        if len(pilot) == len(wanted):
+            break
+    if not pilot:
+        raise ValueError(f"no baseline pass can be read; {failures[0]}")
+    channels = range(len(pilot[0].channels)) if reading.get("channels") else None  # the reader chose them
+    return Reducer(pilot, median_low(record.fs for record in pilot), channels)
+
+
+def _pass_set(part: _Part, outcomes: Iterator[Pass | Failure], ignored: set[str]) -> PassSet:
+    names = [str(path) for path in part.pick(part.listing.paths)]
+    passes = [
+        outcome.message.removeprefix(f"{name}: ") if isinstance(outcome, Failure) else outcome
+        for name, outcome in zip(names, outcomes, strict=True)
+    ]
+    columns: dict[str, NDArray] = {
+        name: values[part.rows] for name, values in part.listing.conditions.items()
+    }
+    for name, texts in part.listing.text.items():
+        if _is_category(values := part.pick(texts)):
+            columns[name] = np.array(values)
+    conditions = {
+        name.casefold(): values for name, values in columns.items() if name.casefold() not in ignored
+    }
+    return PassSet(names, passes, conditions, part.pick(part.listing.days))
+
+
+def _is_category(values: list[str]) -> bool:
+    """Unlike remarks and identifiers, a category is mostly filled in, with values that repeat."""
+    filled = [value for value in values if value]
+    return len(filled) > len(values) / 2 and len(set(filled)) <= max(len(filled) / 2, 2)

@@ -1,0 +1,92 @@
+import json
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+
+import pyshm
+from pyshm.cli import main
+from pyshm.readers.listing import write_listing
+from pyshm.simulate import ROAD, passes
+
+
+def save(folder, made, prefix="pass", **columns):
+    """Save passes, and return their rows for a listing. A column is one value or a function of the index."""
+    folder.mkdir(exist_ok=True)
+    rows = []
+    for index, record in enumerate(made.records):
+        np.save(folder / f"{prefix}{index}.npy", record)
+        values = {name: value(index) if callable(value) else value for name, value in columns.items()}
+        rows.append({"file": f"{prefix}{index}.npy", "speed": made.speeds[index], **values})
+    return rows
+
+
+def run(capsys, *words):
+    status = main(["compare", *map(str, words), "--fs", str(ROAD.fs)])
+    return status, *capsys.readouterr()
+
+
+BEFORE, SAME, AFTER = passes(ROAD, 60, 0), passes(ROAD, 40, 1), passes(ROAD, 40, 2, loss=0.7)
+
+
+@pytest.mark.parametrize(
+    ("recent", "word", "exit_status"),
+    [(SAME, "unchanged", 0), (AFTER, "changed", 3), (passes(ROAD, 3, 3), "inconclusive", 4)],
+)
+def test_the_exit_status_tells_the_verdicts_apart(tmp_path, capsys, recent, word, exit_status):
+    save(tmp_path / "a", BEFORE)
+    save(tmp_path / "b", recent)
+    status, out, err = run(capsys, tmp_path / "a", tmp_path / "b")
+    assert (status, out.split()[0], err) == (exit_status, word, "")
+    printed = json.loads(run(capsys, tmp_path / "a", tmp_path / "b", "--json")[1])
+    expected = pyshm.compare(BEFORE.records, recent.records, ROAD.fs)
+    assert (printed["p_value"], printed["svm_accuracy"]) == (expected.p_value, expected.svm_accuracy)
+
+
+@pytest.mark.parametrize(("recent", "word", "exit_status"), [(SAME, "unchanged", 1), (AFTER, "changed", 3)])
+def test_it_goes_on_past_bad_files(tmp_path, capsys, recent, word, exit_status):
+    save(tmp_path / "a", BEFORE)
+    save(tmp_path / "b", recent)
+    (tmp_path / "a" / "pass0.npy").write_bytes(b"cut short")
+    np.save(tmp_path / "b" / "dead.npy", np.zeros((2, 600)))
+    status, out, err = run(capsys, tmp_path / "a", tmp_path / "b")
+    assert (status, out.split()[0]) == (exit_status, word)
+    assert err.count("pass0.npy") == err.count("dead.npy") == 1
+
+
+@pytest.fixture
+def listings(tmp_path):
+    def columns(first_day, a_day):
+        return {
+            "time": lambda index: datetime(2026, 5, 1, 9) + timedelta(first_day + index // a_day, index),
+            "direction": lambda index: ("north", "south")[index % 2],
+            "notes": f"campaign {first_day}",
+        }
+
+    old, new = tmp_path / "old", tmp_path / "new"
+    before = save(old, BEFORE, "mill", bridge="Mill", odometer=lambda i: 7 * i, **columns(0, 6))
+    before += save(old, BEFORE, "quay", bridge="Quay", **columns(0, 6))
+    after = save(new, AFTER, "mill", bridge="mill", odometer=lambda i: 900 + 7 * i, **columns(20, 20))
+    after += save(new, SAME, "quay", bridge="Quay", **columns(20, 20))
+    after += save(new, SAME, "ford", bridge="Ford", **columns(20, 20))
+    write_listing(old / "passes.csv", before)
+    write_listing(new / "passes.csv", after)
+    return old / "passes.csv", new / "passes.csv"
+
+
+def test_each_listed_bridge_gets_its_own_verdict(capsys, listings):
+    status, out, err = run(capsys, *listings, "--json", "--ignore", "Odometer")
+    mill, quay = map(json.loads, out.splitlines())
+    assert (status, mill["status"], quay["bridge"], quay["status"]) == (3, "changed", "Quay", "unchanged")
+    assert set(mill["conditions"]) == {"speed", "direction"}
+    assert (mill["baseline"]["days"], mill["recent"]["days"]) == (10, 2)
+    assert "no pass over 'Ford'" in err
+
+
+def test_a_column_that_separates_the_sets_is_named(capsys, listings):
+    status, out, _ = run(capsys, *listings, "--bridge", "MILL")
+    assert status == 4
+    assert "the odometer is outside" in out
+    status, _, err = run(capsys, *listings, "--ignore", "mileage")
+    assert status == 1
+    assert "no column 'mileage'" in err
