@@ -1,0 +1,1 @@
+"""Builds, runs and measures the C core on every target."""
