@@ -1,0 +1,34 @@
+# `make demo` and `make test` need only Python, make and a C compiler: each sets up .venv itself.
+PYTHON ?= python3
+BIN := .venv/bin
+NATIVE_SOURCES := $(wildcard csrc/* pyshm/_native/*.pyx pyshm/_native/*.pxd) setup.py
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/built
+	$(BIN)/pyshm demo
+
+test: lint .venv/built
+	$(BIN)/pytest --numprocesses=auto --dist=worksteal
+
+lint: .venv/with-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/with-bench .venv/built
+	$(BIN)/python -m tools.bench
+
+clean:
+	rm -rf .venv build pyshm/_native/*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/with-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@ .venv/built
+
+.venv/built: pyproject.toml $(NATIVE_SOURCES) | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
