@@ -42,7 +42,7 @@ def assemble(source: Source, options: Options) -> Samples:
     else:
         fs = _stated_rate(channels[0], options.fs)
         times = (np.arange(count) if counts is None else counts - np.nanmin(counts)) / fs
-    names = _names(channels)
+    names = tuple(column.name for column in channels)
     samples = Samples(data, times, names, unit, fs, options.fs)
     kept = _drop_lost_rows(samples, names)
     counts = counts if counts is None else counts[kept]
@@ -60,16 +60,14 @@ def adapt(record: Record, options: Options) -> Record:
         for values, name, unit in zip(record.data, record.channels, record.units, strict=True)
     ]
     _stated_rate(columns[0], options.fs)
-    if options.channels is None and options.unit is None:
-        return record
+    names = record.channels
     if options.channels is not None:
         columns = choose_channels(columns, options.channels, only_channels=True)
+        names = tuple(column.name for column in columns)
+    elif options.unit is None:
+        return record
     data, unit = _stack(columns, options.unit)
-    return replace(record, data=data, channels=_names(columns), unit=unit)
-
-
-def _names(channels: list[Column]) -> tuple[str, ...]:
-    return tuple(column.name or f"ch{index}" for index, column in enumerate(channels))
+    return replace(record, data=data, channels=names, unit=unit)
 
 
 def _stack(channels: list[Column], given: str | None) -> tuple[NDArray[Any], str | None]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from numbers import Integral
 
 import numpy as np
 
@@ -21,9 +20,11 @@ def choose_channels(columns: list[Column], wanted: Selection, only_channels: boo
     names = dict(zip(usual, _names(usual), strict=True))
     if set(names.values()) <= set("xyz"):
         usual.sort(key=names.__getitem__)
+    unnamed = not any(names.values())
+    names = {column: names[column] or f"ch{position}" for position, column in enumerate(usual)}
     if wanted is not None:
         keys = [wanted] if isinstance(wanted, (str, int, np.integer)) else list(wanted)
-        if not any(names.values()) and len(keys) == len(usual) and not any(map(_is_position, keys)):
+        if unnamed and len(keys) == len(usual) and not any(map(_is_position, keys)):
             names = {column: str(key) for column, key in zip(usual, keys, strict=True)}
         usual = [_find(key, usual, columns, names) for key in keys]
     if not usual:
@@ -80,7 +81,7 @@ def _names(columns: list[Column]) -> list[str]:
 
 
 def _is_position(key: str | int) -> bool:
-    return isinstance(key, Integral) or str(key).removeprefix("ch").isdecimal()
+    return str(key).removeprefix("ch").isdecimal()
 
 
 def _find(key: str | int, usual: list[Column], columns: list[Column], names: dict[Column, str]) -> Column:

@@ -32,12 +32,11 @@ def open_source(path: Path, part: str | None) -> Source | Record:
     """Anything with an unknown suffix is taken as delimited text."""
     suffix = "" if path.is_dir() else path.suffix.lower()
     check_bytes(path.stat().st_size)
-    with refusing_damage():
-        if suffix in _SINGLE:
-            return _SINGLE[suffix](path)
-        if suffix in _GROUPED:
-            return _GROUPED[suffix](path, part)
-        return bundles.read_part(path, part, bundles.ACCELEROMETER)
+    if suffix in _SINGLE:
+        return _SINGLE[suffix](path)
+    if suffix in _GROUPED:
+        return _GROUPED[suffix](path, part)
+    return bundles.read_part(path, part, bundles.ACCELEROMETER)
 
 
 @contextmanager
@@ -45,7 +44,7 @@ def refusing_damage() -> Iterator[None]:
     """Each library fails in its own way on a damaged file, and a batch must be able to go on."""
     try:
         yield
-    except (RecordError, ImportError, MemoryError, FileNotFoundError, PermissionError):
+    except (RecordError, ImportError, MemoryError, FileNotFoundError, NotADirectoryError, PermissionError):
         raise
     except Exception as error:
         detail = " ".join(str(error).split())[:200] or type(error).__name__

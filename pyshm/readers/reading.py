@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from pyshm.arrays import check_rate
 from pyshm.errors import RecordError
 from pyshm.files import FilePath
 from pyshm.readers.assembly import Options, adapt, assemble
 from pyshm.readers.channels import Selection
-from pyshm.readers.formats import open_source
+from pyshm.readers.formats import open_source, refusing_damage
 from pyshm.readers.stretches import GapError
 from pyshm.record import Record
 
@@ -37,7 +39,7 @@ def read(
         RecordError: The file is no record, or is ambiguous.
     """
     options = Options(fs if fs is None else check_rate(fs), channels, unit, time_unit)
-    with naming(path):
+    with naming(path), refusing_damage(), np.errstate(all="ignore"):
         source = open_source(Path(path), sheet)
         return adapt(source, options) if isinstance(source, Record) else assemble(source, options).whole()
 

@@ -18,6 +18,7 @@ from pyshm.signal.jitter import even_out
 
 SHORTEST_STRETCH = 4  # samples
 
+_DISORDER = "the time stamps do not rise; sort the rows by time"
 _MAX_ROUNDING = 1e-5  # a measured rate moves at most this much to become a round number
 
 
@@ -53,7 +54,7 @@ class Samples:
         if len(self._breaks):
             raise GapError(self._describe_gaps(), self.stretches)
         if not self.times[-1] > self.times[0]:
-            raise RecordError("the time stamps do not rise")
+            raise RecordError(_DISORDER)
         return self._checked(self._record(0, len(self.times), self._even_pace))
 
     def stretches(self) -> list[Record]:
@@ -92,6 +93,8 @@ class Samples:
         fs, offset = self.fs, float(times[0])
         if not fs:
             pace = pace or pace_of(times, self._rounding)
+            if not pace.step > 0:
+                raise RecordError(_DISORDER)
             fs, offset = roundest(1 / pace.step, min(pace.error, _MAX_ROUNDING)), float(pace.first)
             if self.nominal and abs(self.nominal * pace.step - 1) <= pace.error:
                 fs = self.nominal  # the clock is too coarse to know better

@@ -272,6 +272,9 @@ def test_npy_either_way_round(tmp_path, axes):
     for array in (axes, axes.T, axes.astype(">f4"), np.rec.fromarrays(axes[::-1], names="z,y,x")):
         np.save(tmp_path / "a.npy", array)
         assert_holds(read(tmp_path / "a.npy", 200, unit="g"), axes * G)
+    np.save(tmp_path / "a.npy", axes)
+    assert read(tmp_path / "a.npy", 200, [2, 1]).channels == ("ch2", "ch1")
+    assert read(tmp_path / "a.npy", 200, ["z", "y", "x"]).channels == ("z", "y", "x")
 
 
 def test_choosing_channels_and_units(save, table, axes):

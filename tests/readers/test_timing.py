@@ -5,6 +5,7 @@ from pyshm import RecordError, read
 from pyshm.readers import GapError, read_stretches
 from pyshm.readers.stretches import split_at_gaps
 from pyshm.signal.resampling import to_rate
+from pyshm.signal.screening import screen
 
 COUNT = 4000
 
@@ -127,6 +128,18 @@ def test_uneven_samples_are_resampled(lateness, hz, tolerance):
     (record,) = split_at_gaps(times, 9.81 + tone(times, hz))
     expected = 9.81 + tone(record.offset + index / record.fs, hz)
     np.testing.assert_allclose(record.data[0, 40:-40], expected[40:-40], atol=tolerance)
+
+
+@pytest.mark.parametrize("drift", [0, 5])
+def test_clipping_stays_visible_through_jitter(drift):
+    random = np.random.default_rng(3)
+    times = (
+        np.arange(COUNT) + random.uniform(-0.2, 0.2, COUNT) + drift * np.sin(np.arange(COUNT) / 500)
+    ) / 200
+    counts = random.normal(0, 3, COUNT).round()
+    screen(split_at_gaps(times, counts)[0])
+    with pytest.raises(RecordError, match="clipped"):
+        screen(split_at_gaps(times, random.normal(size=COUNT).clip(-2))[0])
 
 
 def test_a_loss_is_noticed_amid_jitter():
