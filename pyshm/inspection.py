@@ -9,22 +9,24 @@ import numpy as np
 from pyshm.errors import RecordError
 from pyshm.model.container import MAGIC
 from pyshm.model.storage import load
-from pyshm.readers import read_stretches
+from pyshm.readers import GapError, read
 from pyshm.record import Record
 from pyshm.signal.screening import screen
 
 
-def inspect_file(path: Path, reading: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """One description for a model, and one for each unbroken stretch of a record."""
+def inspect_file(path: Path, reading: Mapping[str, Any]) -> dict[str, Any]:
+    """Of a record with gaps, the longest unbroken stretch is described."""
     if _is_model(path):
-        return [{"file": path, **load(path).describe()}]
-    stretches = read_stretches(path, **reading)
-    return [
-        {"file": path, "kind": "record"}
-        | ({"stretch": f"{number} of {len(stretches)}, between gaps"} if len(stretches) > 1 else {})
-        | _describe(record)
-        for number, record in enumerate(stretches, 1)
-    ]
+        return {"file": path, **load(path).describe()}
+    try:
+        return {"file": path, "kind": "record", **_describe(read(path, **reading))}
+    except GapError as error:
+        if not error.stretches:
+            raise
+        gaps = str(error).removeprefix(f"{path}: ")
+        kind = f"record with gaps; this is the longest of its {len(error.stretches)} stretches"
+        longest = max(error.stretches, key=lambda stretch: stretch.duration)
+        return {"file": path, "kind": kind, "gaps": gaps, **_describe(longest)}
 
 
 def _is_model(path: Path) -> bool:

@@ -22,14 +22,12 @@ def run(args: argparse.Namespace) -> int:
         if isinstance(outcome, Failure):
             complain(outcome.message)
             status = Exit.ERROR
-            continue
-        for fields in outcome:
-            if args.json:
-                print_json(fields)
-            else:
-                print(fields.pop("file"))
-                for name, value in fields.items():
-                    print(f"  {name.replace('_', ' ')}: {_text(value)}")
+        elif args.json:
+            print_json(outcome)
+        else:
+            print(outcome.pop("file"))
+            for name, value in outcome.items():
+                print(f"  {name.replace('_', ' ')}: {_text(value)}")
     return status
 
 

@@ -174,6 +174,13 @@ def test_inspect_describes_models_and_records(run, model, tmp_path):
     assert "classes: cracked, sound" in run("inspect", model)[1]
 
 
+def test_inspect_reports_a_gap_and_the_longest_stretch(run, tmp_path):
+    table = np.delete(np.c_[np.arange(2000) / FS, crossing(34, 1)], slice(500, 700), axis=0)
+    np.savetxt(tmp_path / "a.csv", table, delimiter=",", header="time (s),z", comments="")
+    [record] = run("inspect", tmp_path / "a.csv", "--json")[1]
+    assert record["gaps"] and record["samples"] == 1300
+
+
 def test_measured_frames_with_loosened_bolts_are_told_apart(field_data):
     result = train(field_data / "grandstand", reading={"fs": 1024})
     assert result.accuracy >= 0.95 and not result.left_out
