@@ -13,16 +13,15 @@ from pyshm.errors import RecordError
 from pyshm.readers import headers
 from pyshm.readers.dates import from_epoch
 from pyshm.readers.delimited import read_delimited
+from pyshm.readers.formats import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 from pyshm.readers.grid import read_rows
 from pyshm.readers.layout import NoTableError
 from pyshm.readers.limits import MAX_ZIP_BYTES, check_bytes
 from pyshm.readers.source import Source
-from pyshm.readers.workbook import WORKBOOK_SUFFIXES, open_workbook
+from pyshm.readers.workbook import open_workbook
 from pyshm.record import ACCELERATION
 
 Tables = dict[str, Callable[[], Source]]
-
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc")
 
 _MAX_SEARCHED = 20  # tables; a phone app saves one for each sensor
 _SUMMARY_ROWS = 20
@@ -60,7 +59,7 @@ def is_phone_folder(folder: Path) -> bool:
     return not any(re.search(r"\d", path.stem) for path in folder.glob("*.csv"))
 
 
-def read_part(path: Path, part: str | None, wanted: Wanted) -> Source:
+def read_part(path: Path, part: str | None, wanted: Wanted = ACCELEROMETER) -> Source:
     """The table named `part`, or else the one that holds what is wanted."""
     with _open(path) as tables:
         data = {name: table for name, table in tables.items() if not _METADATA.fullmatch(name)} or tables

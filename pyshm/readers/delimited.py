@@ -4,7 +4,6 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from itertools import chain
 from typing import IO, Any
@@ -165,6 +164,8 @@ def _parse_with_pandas(block: bytes, grid: Grid, separator: str) -> Arrays:
 
 def _in_threads(parse: Callable[[bytes], Arrays], blocks: Iterator[bytes]) -> Iterator[Arrays]:
     """`map`, reading only a few blocks ahead."""
+    from concurrent.futures import ThreadPoolExecutor
+
     threads = min(_MAX_THREADS, os.cpu_count() or 1)
     with ThreadPoolExecutor(threads) as pool:
         pending = []

@@ -2,41 +2,37 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from pyshm.errors import RecordError
-from pyshm.readers import bundles, instruments
-from pyshm.readers.arrays import read_npy
 from pyshm.readers.limits import check_bytes
-from pyshm.readers.lvm import read_lvm
-from pyshm.readers.matlab import read_mat
-from pyshm.readers.saved import read_npz
 from pyshm.readers.source import Source
 from pyshm.record import Record
 
-_SINGLE = {
-    ".npy": read_npy,
-    ".npz": read_npz,
-    ".wav": instruments.read_wav,
-    ".lvm": read_lvm,
-    ".uff": instruments.read_uff,
-    ".unv": instruments.read_uff,
-    ".uf": instruments.read_uff,
-}
-_GROUPED = {".tdms": instruments.read_tdms, ".mat": read_mat}
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
-RECORD_SUFFIXES = frozenset({*_SINGLE, *_GROUPED, *bundles.TEXT_SUFFIXES, *bundles.WORKBOOK_SUFFIXES, ".zip"})
+# By name, so that a command starts without importing the readers that it does not need.
+_OF_ONE_PART = {
+    ".npy": "arrays.read_npy",
+    ".npz": "saved.read_npz",
+    ".wav": "instruments.read_wav",
+    ".lvm": "lvm.read_lvm",
+    **dict.fromkeys([".uff", ".unv", ".uf"], "instruments.read_uff"),
+}
+_OF_MANY_PARTS = {".tdms": "instruments.read_tdms", ".mat": "matlab.read_mat"}
+
+RECORD_SUFFIXES = frozenset({*_OF_ONE_PART, *_OF_MANY_PARTS, *TEXT_SUFFIXES, *WORKBOOK_SUFFIXES, ".zip"})
 
 
 def open_source(path: Path, part: str | None) -> Source | Record:
     """Anything with an unknown suffix is taken as delimited text."""
     suffix = "" if path.is_dir() else path.suffix.lower()
     check_bytes(path.stat().st_size)
-    if suffix in _SINGLE:
-        return _SINGLE[suffix](path)
-    if suffix in _GROUPED:
-        return _GROUPED[suffix](path, part)
-    return bundles.read_part(path, part, bundles.ACCELEROMETER)
+    module, function = {**_OF_ONE_PART, **_OF_MANY_PARTS}.get(suffix, "bundles.read_part").split(".")
+    reader = getattr(import_module(f"pyshm.readers.{module}"), function)
+    return reader(path) if suffix in _OF_ONE_PART else reader(path, part)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Size limits, checked before the work that they bound."""
 
 from pathlib import Path
-from zipfile import ZipFile, is_zipfile
 
 from pyshm.errors import RecordError
 
@@ -29,6 +28,8 @@ def check_values(count: int) -> None:
 
 def check_unpacked(path: Path, limit: int = MAX_FILE_BYTES) -> None:
     """For formats that may be zips inside. Unpacking stops at the size that the zip declares."""
+    from zipfile import ZipFile, is_zipfile
+
     check_bytes(path.stat().st_size, limit)
     if is_zipfile(path):
         with ZipFile(path) as archive:

@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 
 from pyshm.errors import RecordError
 from pyshm.files import FilePath, write_atomically
-from pyshm.readers.bundles import TEXT_SUFFIXES, is_phone_folder
+from pyshm.readers.bundles import is_phone_folder
 from pyshm.readers.cells import is_missing, safe_cell
 from pyshm.readers.conditions import read_speed, read_temperature, read_times, time_columns
-from pyshm.readers.formats import RECORD_SUFFIXES
+from pyshm.readers.formats import RECORD_SUFFIXES, TEXT_SUFFIXES
 from pyshm.readers.headers import compact, is_counter
 from pyshm.readers.reading import naming
 from pyshm.readers.rows import Kind, Row, kind_of

@@ -18,7 +18,7 @@ from pyshm.files import FilePath
 from pyshm.readers import dates
 from pyshm.readers.cells import cell_text, is_missing, match_number, thousands_mark, to_number
 from pyshm.readers.delimited import decode
-from pyshm.readers.formats import refusing_damage
+from pyshm.readers.formats import WORKBOOK_SUFFIXES, refusing_damage
 from pyshm.readers.headers import compact, with_units
 from pyshm.readers.layout import HEAD_ROWS
 from pyshm.readers.limits import MAX_SHEET_BYTES, check_bytes
@@ -35,7 +35,7 @@ from pyshm.readers.rows import (
     kind_of,
     split_line,
 )
-from pyshm.readers.workbook import WORKBOOK_SUFFIXES, open_workbook
+from pyshm.readers.workbook import open_workbook
 
 _PEEK_BYTES = 16_384
 

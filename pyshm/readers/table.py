@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from pyshm.errors import RecordError
 from pyshm.files import FilePath
-from pyshm.readers.bundles import TEXT_SUFFIXES
 from pyshm.readers.conditions import read_temperature, read_times, time_columns
 from pyshm.readers.dates import posix
+from pyshm.readers.formats import TEXT_SUFFIXES
 from pyshm.readers.headers import compact, is_counter, is_other_sensor
 from pyshm.readers.listing import is_listing
 from pyshm.readers.reading import naming

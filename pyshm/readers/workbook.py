@@ -8,8 +8,6 @@ from pathlib import Path
 from pyshm.readers.limits import MAX_WORKBOOK_BYTES, check_unpacked
 from pyshm.readers.rows import Row
 
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-
 
 @contextmanager
 def open_workbook(path: Path) -> Iterator[dict[str, Callable[[], list[Row]]]]:

@@ -125,8 +125,12 @@ def test_a_file_without_a_rate_asks_for_one(save):
 def test_uneven_samples_are_resampled(lateness, hz, tolerance):
     index = np.arange(40_000)
     times = (index + lateness(index, np.random.default_rng(1))) / 200
-    (record,) = split_at_gaps(times, 9.81 + tone(times, hz))
-    expected = 9.81 + tone(record.offset + index / record.fs, hz)
+
+    def signal(times):
+        return 9.81 + tone(times, hz) + 0.1 * tone(times, 0.37)
+
+    (record,) = split_at_gaps(times, signal(times))
+    expected = signal(record.offset + index / record.fs)
     np.testing.assert_allclose(record.data[0, 40:-40], expected[40:-40], atol=tolerance)
 
 
