@@ -1,0 +1,119 @@
+"""`pyshm cut`: from the files of one drive to a folder of crossings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pyshm.drives.bridges import Bridge, read_bridges
+from pyshm.drives.cutter import Crossing, Cutter
+from pyshm.drives.events import Timing
+from pyshm.drives.folder import LISTING, add_row, describe, save_crossing
+from pyshm.drives.markers import read_markers
+from pyshm.drives.playback import blocks_of, offsets_of, play, timing_of
+from pyshm.drives.tracks import Track, own_track, read_track
+from pyshm.files import FilePath
+from pyshm.readers import read_stretches
+from pyshm.record import Record
+
+REJECTIONS = "rejected.csv"
+
+_TRACK_MARGIN = 60.0  # s of track that are kept on each side of the samples
+
+
+@dataclass(frozen=True)
+class Cut:
+    crossings: list[Crossing]  # the rejected ones too, in order
+    files: list[Path | None]  # for each of them
+    listing: Path
+
+
+def cut(
+    drive: FilePath,
+    output: FilePath,
+    *,
+    bridges: FilePath | None = None,
+    track: FilePath | None = None,
+    markers: FilePath | None = None,
+    start: datetime | None = None,
+    wheelbase: float | None = None,
+    label: str = "",
+    **reading: Any,
+) -> Cut:
+    """Save a record for each crossing in `output`, beside any that are there. `reading` goes to `read`."""
+    if not (bridges or markers) or (track and markers):
+        raise ValueError("give --bridges and a GPS track or, where there is no track, --markers")
+    decks = read_bridges(bridges) if bridges else []
+    stretches = read_stretches(drive, **reading)
+    start = start or stretches[0].start
+    if markers:
+        timing = timing_of(start, stretches[0].offset, None)
+        cutter = Cutter(
+            [],
+            stretches[0].channels,
+            stretches[0].unit,
+            wheelbase,
+            read_markers(markers, decks, timing.epoch),
+        )
+        crossings = list(cutter.run(play(blocks_of(stretches), timing, None)))
+    else:
+        if start and not track:  # one file, so one zone, named or not
+            start = start.replace(tzinfo=start.tzinfo or timezone.utc)
+        crossings = find_crossings(
+            stretches, read_track(track) if track else own_track(drive), decks, wheelbase, start
+        )
+
+    folder = Path(output)
+    folder.mkdir(parents=True, exist_ok=True)
+    files = [save_crossing(folder, crossing, label) if crossing.record else None for crossing in crossings]
+    for crossing in crossings:
+        if not crossing.record:
+            place = f"{Path(drive).name} at {crossing.start:.2f} s"
+            row = {"place": place, **describe(crossing)}
+            add_row(folder / REJECTIONS, row, unless_it_has=row["time"] or place)
+    return Cut(crossings, files, folder / LISTING)
+
+
+def find_crossings(
+    stretches: Sequence[Record],
+    track: Track,
+    bridges: Sequence[Bridge],
+    wheelbase: float | None = None,
+    start: datetime | None = None,
+) -> list[Crossing]:
+    first = stretches[0]
+    timing = timing_of(start or first.start, first.offset, track)
+    track = _during(track, stretches, timing)
+    cutter = Cutter(bridges, first.channels, first.unit, wheelbase)
+    crossings = list(cutter.run(play(blocks_of(stretches), timing, track)))
+    if not crossings:
+        distance, name = min((_nearest_approach(track, bridge), bridge.name) for bridge in bridges)
+        raise ValueError(
+            f"the track crosses no bridge; it comes nearest to {name!r}, at {distance:,.0f} m. "
+            "Check that each line runs along its deck, as longitude, latitude"
+        )
+    return crossings
+
+
+def _during(track: Track, stretches: Sequence[Record], timing: Timing) -> Track:
+    offsets = offsets_of(stretches)
+    first, last = (
+        min(offsets),
+        max(offset + part.duration for offset, part in zip(offsets, stretches, strict=True)),
+    )
+    times = track.fixes[:, 0] - timing.lead
+    if not ((times >= first) & (times <= last)).any():
+        spans = [timing.date(time) or f"{time:.0f} s" for time in (first, last, times[0], times[-1])]
+        raise ValueError(
+            "the samples run from {} to {}, but the track from {} to {}; "
+            "give this drive's track, or correct its clock with --start".format(*spans)
+        )
+    return track._replace(fixes=track.fixes[(times > first - _TRACK_MARGIN) & (times < last + _TRACK_MARGIN)])
+
+
+def _nearest_approach(track: Track, bridge: Bridge) -> float:
+    along, beside = bridge.locate(track.fixes[:, 1], track.fixes[:, 2])
+    return float(np.hypot(along - np.clip(along, 0, bridge.length), beside).min())

@@ -1,0 +1,152 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pyshm.drives.bridges import Bridge, metres_per_degree
+from pyshm.drives.cutter import Cutter
+from pyshm.drives.cutting import find_crossings
+from pyshm.drives.events import Block, Timing
+from pyshm.drives.playback import play
+from pyshm.drives.tracks import Track
+from pyshm.simulate.drive import drive
+from tools.evaluate_cut import Tally, track_of
+
+FS = 400.0
+TIMES = np.arange(int(40 * FS)) / FS
+EAST, NORTH = metres_per_degree(50)
+STEADY = 10 * TIMES - 200  # on the deck from 20 s to 23 s
+
+
+def deck(name="A", left=0.0, **settings):
+    return Bridge(name, ((5, 50 + left / NORTH), (5 + 30 / EAST, 50 + left / NORTH)), **settings)
+
+
+def shaking(places=STEADY, bumps=(0, 30)):
+    data = 0.05 * np.random.default_rng(0).standard_normal((1, len(TIMES)))
+    for bump in bumps:
+        since = np.maximum(TIMES - TIMES[np.argmax(places >= bump)], 0)
+        data += 3 * np.exp(-since / 0.04) * np.sin(2 * np.pi * 30 * since)
+    return data
+
+
+def cut(
+    places=STEADY,
+    left=0.0,
+    data=None,
+    bridges=None,
+    samples=slice(None),
+    fixes=slice(None),
+    clock=1.0,
+    block=2000,
+    **settings,
+):
+    data = shaking(places) if data is None else data
+    lateral = left + 0 * places
+    rows = np.column_stack(
+        [TIMES, 50 + lateral / NORTH, 5 + (places + 2) / EAST, np.abs(np.gradient(places) * FS)]
+    )
+    track = Track(rows[:: int(FS)][fixes], dated=False)
+    times, data = TIMES[samples] * clock, data[:, samples]
+    blocks = [Block(times[at : at + block], data[:, at : at + block]) for at in range(0, len(times), block)]
+    return list(Cutter(bridges or [deck()], None, None, **settings).run(play(blocks, Timing(0.0), track)))
+
+
+@pytest.mark.parametrize(("sensor", "seconds"), [("axles", 3600), ("body", 1200)])
+def test_a_drive_gives_every_crossing_and_no_other(sensor, seconds):
+    trip = drive(seconds, 500, sensor=sensor)
+    tally = Tally().add(trip, find_crossings([trip.record], track_of(trip), trip.bridges))
+    assert tally.crossings > seconds / 60
+    assert (tally.missed, tally.invented) == (0, 0)
+    assert max(tally.with_joints) < 1 < max(tally.without_joints)
+
+
+def test_one_axle_is_cut_at_its_own_bumps():
+    (crossing,) = cut()
+    assert (crossing.direction, crossing.ends) == ("forward", "joints")
+    assert (crossing.start, crossing.end, crossing.speed) == pytest.approx((20, 23, 10), abs=0.04)
+
+
+@pytest.mark.parametrize("wheelbase", [None, 2.7])
+def test_two_axles_felt_by_one_sensor_are_cut_to_when_both_are_on(wheelbase):
+    pothole = (-7, -4.3)
+    (crossing,) = cut(data=shaking(bumps=(*pothole, 0, 2.7, 30, 32.7)), wheelbase=wheelbase)
+    assert (crossing.start, crossing.end) == pytest.approx((20.27, 23), abs=0.04)
+
+
+@pytest.mark.parametrize("block", [7, 100_000])
+def test_the_size_of_the_blocks_does_not_matter(block):
+    np.testing.assert_array_equal(cut(block=block)[0].record.data, cut()[0].record.data)
+
+
+def test_without_joints_the_track_places_the_ends():
+    (crossing,) = cut(-STEADY, data=shaking(bumps=()), wheelbase=3)
+    assert (crossing.direction, crossing.ends) == ("reverse", "gps")
+    assert (crossing.start, crossing.end) == pytest.approx((17.35, 20.05), abs=0.02)
+
+
+def test_the_rate_is_measured():
+    (crossing,) = cut(clock=1.02)
+    assert crossing.record.fs == pytest.approx(FS / 1.02, rel=1e-5)
+
+
+STOPPING = np.cumsum(np.interp(TIMES, [0, 17, 21, 24, 28], [10, 10, 0, 0, 10])) / FS - 175
+JITTERED = TIMES + np.random.default_rng(1).uniform(-0.2, 0.2, len(TIMES)) / FS
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"places": STOPPING}, "stopped"),
+        ({"samples": np.r_[:8500, 8505:16000]}, "a gap of 12.5 ms"),
+        ({"samples": np.r_[:8500]}, "a gap"),
+        ({"samples": np.r_[:2000]}, "no samples"),
+        ({"data": np.clip(shaking(), -0.06, 9)}, "clipped"),
+        ({"data": np.clip(shaking(), -0.06, 9), "clock": JITTERED / np.maximum(TIMES, 1e-9)}, "clipped"),
+        ({"data": np.where(TIMES == 21, np.nan, shaking())}, "not finite"),
+        ({"data": np.zeros((1, len(TIMES)))}, "dead"),
+        ({"fixes": np.r_[:15, 30:40]}, "no GPS fix for 16 s"),
+        ({"fixes": np.r_[:22]}, "track ends"),
+        ({"data": shaking(bumps=()), "left": 13}, "13 m beside"),
+        ({"data": shaking(bumps=()), "bridges": [deck(joints=True)]}, "bumps were not found"),
+    ],
+)
+def test_a_rejected_crossing_has_its_reason(settings, reason):
+    (crossing,) = cut(**settings)
+    assert crossing.record is None
+    assert reason in crossing.reason
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"samples": np.r_[:7000, 7005:16000]},
+        {"fixes": np.r_[:21, 22:40]},
+        {"fixes": np.r_[:25]},
+        {"left": 13},
+        {"data": np.where(TIMES == 19, np.nan, shaking())},
+    ],
+)
+def test_trouble_off_the_deck_costs_no_crossing(settings):
+    assert [crossing.ends for crossing in cut(**settings)] == ["joints"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"left": 20},
+        {"left": STEADY - 15},
+        {"places": -STEADY, "bridges": [deck(oneway=True)]},
+        {"places": np.minimum(STEADY, -3)},
+    ],
+    ids=["parallel road", "road underneath", "against the traffic", "parked before it"],
+)
+def test_other_roads_are_no_crossings(settings):
+    assert cut(**settings) == []
+
+
+def test_of_twin_decks_the_nearer_is_crossed():
+    twins = [deck("A"), deck("B", left=9)]
+    assert [crossing.bridge for crossing in cut(left=6, bridges=twins)] == ["B"]
+    twins[1] = replace(twins[1], line=twins[1].line[::-1], oneway=True)
+    assert [crossing.bridge for crossing in cut(left=6, bridges=twins)] == ["A"]

@@ -1,0 +1,165 @@
+import csv
+import json
+import re
+import shutil
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pyshm
+from pyshm.cli import main
+from pyshm.drives.appending import append_line
+from pyshm.drives.cutting import cut
+from pyshm.readers.listing import read_listing
+from pyshm.simulate.drive import Deck, drive
+
+DECK = Deck("Mill Brook", 30.0, 6.0)
+
+
+@pytest.fixture(scope="module")
+def trip():
+    return drive(50, 250, sensor="body", decks=(DECK,), spacing=100)
+
+
+@pytest.fixture(autouse=True)
+def files(trip, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trip.save(".")
+
+
+def run(*options, drive="drive.npz"):
+    return main(["cut", drive, "--bridges", "bridges.geojson", "-o", "out", *options])
+
+
+def assert_true_ends(crossings, trip):
+    found = [(crossing.start, crossing.end) for crossing in crossings if crossing.record]
+    np.testing.assert_allclose(found, [(true.start, true.end) for true in trip.crossings], atol=0.06)
+
+
+def test_the_listings_name_each_crossing(trip):
+    assert run("--track", "track.nmea", "--label", "healthy") == 0
+    for path in ("out/crossings.csv", "out/Mill-Brook/crossings.csv"):
+        listing = read_listing(path)
+        assert listing.labels == ("healthy",) * 3
+        assert listing.text["direction"] == ("forward", "reverse", "forward")
+        assert set(listing.conditions) == {"speed"}
+        np.testing.assert_allclose(
+            listing.conditions["speed"], [true.speed for true in trip.crossings], rtol=0.03
+        )
+        for file, time, true in zip(listing.paths, listing.times, trip.crossings, strict=True):
+            assert (time - trip.record.start).total_seconds() == pytest.approx(true.start, abs=0.06)
+            assert pyshm.read(file).channels == ("x", "y", "z")
+
+
+def test_train_and_compare_take_the_listings():
+    for seed, (label, frequency) in enumerate([("healthy", 6.0), ("soft", 4.0)]):
+        start = drive(1, decks=(DECK,)).record.start + timedelta(days=seed)
+        drive(
+            200, 250, seed=seed, decks=(DECK._replace(frequency=frequency),), spacing=100, start=start
+        ).save(".")
+        for folder in ("out", label):
+            cut("drive.npz", folder, bridges="bridges.geojson", track="track.nmea", label=label)
+    assert main(["train", "out/crossings.csv", "-o", "model.shm"]) == 0
+    assert main(["compare", "healthy/crossings.csv", "soft/crossings.csv"]) in (0, 3, 4)
+
+
+def test_cutting_again_adds_nothing_and_an_edited_listing_is_left_alone():
+    Path("track.nmea").write_text(
+        "".join(np.delete(Path("track.nmea").read_text().splitlines(True), np.s_[5:10]))
+    )
+    run("--track", "track.nmea")
+    before = {path: path.read_bytes() for path in Path("out").rglob("*.*")}
+    assert b"no GPS fix" in before[Path("out/rejected.csv")]
+    run("--track", "track.nmea")
+    assert {path: path.read_bytes() for path in Path("out").rglob("*.*")} == before
+
+    edited = before[Path("out/crossings.csv")].replace(b",", b";")
+    Path("out/crossings.csv").write_bytes(edited)
+    run("--track", "track.nmea", "--start", "2026-05-04T11:00:00.1+02:00")
+    assert Path("out/crossings.csv").read_bytes() == edited
+    assert len(read_listing("out/crossings_2.csv")) == 2
+
+
+def test_a_bridges_name_stays_text():
+    name = '=cmd("../../x")'
+    Path("bridges.geojson").write_text(
+        Path("bridges.geojson").read_text().replace('"Mill Brook"', json.dumps(name))
+    )
+    result = cut("drive.npz", "out", bridges="bridges.geojson", track="track.nmea")
+    assert all(file.resolve().parent.parent == Path("out").resolve() for file in result.files)
+    assert next(csv.DictReader(result.listing.read_text().splitlines()))["bridge"] == f"'{name}"
+    assert read_listing(result.listing).text["bridge"][0] == name
+
+
+@pytest.mark.parametrize("app", ["phyphox", "Sensor Logger"])
+def test_a_phone_apps_zip_brings_its_own_track(trip, app):
+    began = trip.record.start.timestamp()
+    samples = np.vstack([np.arange(trip.record.data.shape[1]) / 250, trip.record.data]).T
+    fixes = np.array(trip.fixes) - [began, 0, 0, 0]
+    if app == "phyphox":
+        axes = ",".join(f"Acceleration {axis} (m/s^2)" for axis in "xyz")
+        tables = {f"Time (s),{axes}": samples, "Time (s),Latitude (°),Longitude (°),Velocity (m/s)": fixes}
+    else:
+        tables = {
+            "time,seconds_elapsed,x,y,z": samples,
+            "time,seconds_elapsed,latitude,longitude,speed": fixes,
+        }
+        tables = {
+            header: np.column_stack([(began + rows[:, 0]) * 1e9, rows]) for header, rows in tables.items()
+        }
+    Path("phone").mkdir()
+    for name, (header, rows) in zip(["Accelerometer", "Location"], tables.items(), strict=True):
+        np.savetxt(f"phone/{name}.csv", rows, "%.8f", ",", header=header, comments="", encoding="utf-8")
+    assert_true_ends(
+        cut(shutil.make_archive("phone", "zip", "phone"), "out", bridges="bridges.geojson").crossings, trip
+    )
+
+
+@pytest.mark.parametrize("form", ["Start (s);End (s)\n", "time\n", "", "start,end\n"])
+def test_markers_are_sharpened_by_the_joints(trip, form):
+    pressed = [(true.start - 0.3, true.end + 0.25) for true in trip.crossings]
+    if form == "start,end\n":
+        pressed = [[trip.record.start + timedelta(seconds=time) for time in pair] for pair in pressed]
+    separator = {"time\n": "\n", "Start (s);End (s)\n": ";"}.get(form, ",")
+    Path("m.csv").write_text(form + "".join(f"{start}{separator}{end}\n" for start, end in pressed))
+    assert_true_ends(cut("drive.npz", "out", bridges="bridges.geojson", markers="m.csv").crossings, trip)
+
+
+def test_markers_alone_are_taken_as_they_are(trip):
+    np.save("bare.npy", trip.record.data)
+    Path("m.csv").write_text("bridge,start,end\nLab,2,4\nLab,49,52\n")
+    first, second = cut("bare.npy", "out", markers="m.csv", fs=250).crossings
+    np.testing.assert_array_equal(first.record.data, trip.record.data[:, 500:1001])
+    assert (first.bridge, first.ends, first.time) == ("Lab", "markers", None)
+    assert "only a part" in second.reason
+
+
+@pytest.mark.parametrize(
+    ("drive", "options", "message"),
+    [
+        ("drive.npz", [], "give the GPS track as --track"),
+        ("bare.npy", ["--fs", "250", "--track", "track.nmea"], "no date.*--start"),
+        ("drive.npz", ["--track", "track.nmea", "--start", "2026-05-04T09:00:00"], "no time zone"),
+        ("drive.npz", ["--track", "track.nmea", "--start", "2026-05-04T11:00:00Z"], "but the track from"),
+        ("drive.npz", ["--track", "track.nmea", "--bridges", "far.json"], "crosses no bridge; .* 'Far'"),
+        ("drive.npz", ["--markers", "odd.csv"], "needs a start and an end"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_written(trip, capsys, drive, options, message):
+    np.save("bare.npy", trip.record.data)
+    Path("odd.csv").write_text("time\n1\n2\n3\n")
+    Path("far.json").write_text(
+        '{"id": "Far", "geometry": {"type": "LineString", "coordinates": [[1, 1], [1, 1.001]]}}'
+    )
+    assert run(*options, drive=drive) == 1
+    assert re.search(message, capsys.readouterr().err)
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(("tail", "kept"), [(b"1,", b"1,\n"), (b"1", b""), (b"\0\0\0", b"")])
+def test_a_torn_last_line_is_dropped_and_a_whole_one_kept(tail, kept):
+    Path("t.csv").write_bytes(b"a,b\n" + tail)
+    append_line(Path("t.csv"), b"2,3\n", lambda line: b"," in line)
+    assert Path("t.csv").read_bytes() == b"a,b\n" + kept + b"2,3\n"
