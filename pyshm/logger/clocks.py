@@ -1,0 +1,128 @@
+"""A steady time for every sample. Arrivals are on the monotonic clock, which never steps."""
+
+import logging
+import math
+from collections import deque
+
+import numpy as np
+
+from pyshm.drives.events import Block
+from pyshm.logger.decoding import Scans
+
+log = logging.getLogger(__name__)
+
+
+class StampedClock:
+    """Follows the sensor's own timestamps, and takes out the steps of a clock that was set or wrapped."""
+
+    _STEP = 0.5  # s
+    _SEAMLESS = 0.25  # s within which arrivals must agree that no samples were lost
+    _DRIFT = 0.03  # s/s by which the stamps may run slow
+
+    def __init__(self, rate: float) -> None:
+        self._period = 1 / rate
+        self._shift = 0.0  # added to the stamps
+        self._last = math.nan
+        self._lag = math.inf  # least recent delay from a sample's time to its arrival
+        self._arrival = 0.0
+        self._in_real_time = False
+
+    def at(self, arrival: float) -> float:
+        """What this clock read at that moment."""
+        return arrival - self._lag
+
+    def stamp(self, scans: Scans, arrival: float) -> list[Block]:
+        assert scans.stamps is not None
+        times = scans.stamps + self._shift
+        steps = np.diff(times, prepend=self._last)
+        for index in np.flatnonzero(np.abs(steps) > self._STEP + self._period):
+            ahead = times[-1] - self.at(arrival)
+            if steps[index] > 0 and not (self._in_real_time and ahead > self._STEP):
+                continue  # time really passed, and samples were lost
+            lost = steps[index] - ahead if self._in_real_time else 1.0
+            if lost < self._SEAMLESS:
+                lost = self._period = float(np.median(steps[1:])) if len(steps) > 5 else self._period
+            log.warning("the sensor's clock stepped by %+.1f s", steps[index] - lost)
+            times[index:] += lost - steps[index]
+            self._shift += lost - steps[index]
+
+        lag = min(self._lag + self._DRIFT * min(arrival - self._arrival, 1), arrival - times[-1])
+        self._in_real_time = self._lag - lag < self._SEAMLESS
+        self._lag, self._arrival, self._last = lag, arrival, times[-1]
+        return [Block(times, scans.data)]
+
+    def finish(self) -> list[Block]:
+        return []
+
+
+class CountedClock:
+    """Times for a sensor that gives none, from a line fitted to its count against the arrivals.
+
+    A sample is never early, so the promptest arrival of each second marks the sensor's own clock.
+    One that leaves the line means that samples were lost. Samples are held until the next second
+    has shown that none were.
+    """
+
+    _LEAST_MARKS, _MOST_MARKS = 8, 120
+    _TOLERANCE, _SCATTERS = 0.015, 6  # a loss exceeds this many seconds, plus this many usual slips
+    _MOST_AHEAD = 30.0  # s of samples, beyond twice the time that they took to come
+
+    def __init__(self, rate: float) -> None:
+        self._period = 1 / rate
+        self._marks: deque[tuple[int, float]] = deque(maxlen=self._MOST_MARKS)
+        self._held: list[np.ndarray] = []
+        self._arrivals: list[tuple[int, float]] = []  # of this second
+        self._count = self._released = 0
+        self._next_time: float | None = None
+        self._began = math.inf
+
+    def at(self, arrival: float) -> float:
+        return arrival
+
+    def stamp(self, scans: Scans, arrival: float) -> list[Block]:
+        self._held.append(scans.data)
+        self._count += scans.data.shape[1]
+        self._arrivals.append((self._count, arrival))
+        self._began = min(self._began, arrival)
+        self._refuse_a_recording(self._MOST_AHEAD)
+        if arrival - self._arrivals[0][1] < 1:
+            return []
+        self._marks.append(min(self._arrivals, key=lambda mark: mark[1] - mark[0] * self._period))
+        self._arrivals = []
+        if len(self._marks) < self._LEAST_MARKS:
+            return []
+
+        counts, arrivals = (np.array(self._marks) - (self._released, 0)).T
+        slips = np.abs(np.diff(arrivals) - np.median(np.diff(arrivals) / np.diff(counts)) * np.diff(counts))
+        if slips.max() > self._TOLERANCE + 2 * self._period + self._SCATTERS * np.median(slips):
+            log.warning("the sensor lost samples")
+            self._marks.clear()
+            self._held, self._released, self._next_time = [], self._count, None
+            return []
+        period, origin = np.polyfit(counts, arrivals, 1)
+        self._period = float(period)
+        if self._next_time is None:
+            self._next_time = float(origin + period)
+        return self._release(self._marks[-1][0])
+
+    def finish(self) -> list[Block]:
+        """The stream has ended, and what is held is all there is."""
+        if self._arrivals:
+            self._refuse_a_recording(2.0)
+        return self._release(self._count)
+
+    def _release(self, until: int) -> list[Block]:
+        count = until - self._released
+        if self._next_time is None or count <= 0:
+            return []
+        held = np.concatenate(self._held, axis=1)
+        times = self._next_time + self._period * np.arange(count)
+        self._held, self._released, self._next_time = [held[:, count:]], until, times[-1] + self._period
+        return [Block(times, held[:, :count])]
+
+    def _refuse_a_recording(self, allowance: float) -> None:
+        seconds = self._arrivals[-1][1] - self._began
+        if self._next_time is None and self._count * self._period > 2 * seconds + allowance:
+            raise ValueError(
+                "samples come far faster than sensor.rate; correct it or, for a recording, use --replay -"
+            )

@@ -1,0 +1,18 @@
+"""The logger itself: events in, stored results out."""
+
+from collections.abc import Iterator
+
+from pyshm.drives.events import Feed
+from pyshm.logger.config import Config
+from pyshm.logger.fixed import log_spells
+from pyshm.logger.journal import Entry, open_output
+from pyshm.logger.vehicle import log_crossings
+
+
+def log(config: Config, feed: Feed) -> Iterator[Entry]:
+    """Each result, once it and its record are on the disk or it says why they are not."""
+    with open_output(config.output, config.keep_free_mb) as output:
+        if config.vehicle:
+            yield from map(output.note, log_crossings(config.vehicle, feed, output))
+        elif config.fixed:
+            yield from map(output.note, log_spells(config.fixed, feed, output))

@@ -1,0 +1,89 @@
+"""On a fixed installation: a record for each spell of vibration."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from pyshm.drives.buffer import SampleBuffer, between, refuse_spoiled
+from pyshm.drives.events import Block, Event, Timing
+from pyshm.errors import RecordError
+from pyshm.logger.config import FixedConfig
+from pyshm.record import Record
+
+_FRAME_SECONDS = 0.25
+_QUIET_FRAMES = 1200  # remembered, to tell what quiet is
+_QUIET_SHARE = 0.1  # of them are taken to be quiet
+_LEAST_FRAMES = 4
+
+
+class Spell(NamedTuple):
+    """A record, or the reason why this spell has none."""
+
+    time: datetime | None
+    record: Record | None
+    reason: str = ""
+
+
+class Trigger:
+    def __init__(self, settings: FixedConfig, channels: Sequence[str] | None, unit: str | None) -> None:
+        self._settings = settings
+        self._samples = SampleBuffer(settings.longest + 2, channels, unit)
+        self._timing = Timing(0.0, None)
+        self._levels: deque[float] = deque(maxlen=_QUIET_FRAMES)
+        self._rest: Block | None = None  # less than a frame
+        self._start: float | None = None  # of the record under way
+        self._loud_until = 0.0
+        self._free_from = -np.inf  # records share no samples
+
+    def run(self, events: Iterable[Event]) -> Iterator[Spell]:
+        for event in events:
+            if isinstance(event, Timing):
+                self._timing = event
+            elif isinstance(event, Block):
+                self._samples.add(event)
+                self._free_from = event.times[0] if self._free_from == -np.inf else self._free_from
+                for frame in self._frames(event):
+                    yield from self._follow(frame)
+        if self._start is not None:
+            yield Spell(self._timing.date(self._start), None, "the samples ended before the vibration did")
+
+    def _frames(self, block: Block) -> Iterator[Block]:
+        if self._rest:
+            block = Block(np.append(self._rest.times, block.times), np.hstack([self._rest.data, block.data]))
+        *frames, self._rest = block.split(_FRAME_SECONDS)
+        yield from frames
+
+    def _follow(self, frame: Block) -> Iterator[Spell]:
+        settings, now = self._settings, float(frame.times[-1])
+        level = float(np.sqrt(frame.data.var(axis=1).sum()))
+        if level > self._threshold():
+            self._loud_until = now
+            if self._start is None:
+                self._start = max(float(frame.times[0]) - settings.before, self._free_from)
+        if level > 0:  # not NaN, nor a stuck sensor
+            self._levels.append(level)
+        if self._start is not None:
+            end = min(self._loud_until + settings.after, self._start + settings.longest)
+            if now >= end:
+                yield self._spell(self._start, end)
+                self._start, self._free_from = None, end
+
+    def _threshold(self) -> float:
+        if self._settings.level:
+            return self._settings.level
+        if len(self._levels) < _LEAST_FRAMES:
+            return np.inf
+        return self._settings.ratio * sorted(self._levels)[int(_QUIET_SHARE * len(self._levels))]
+
+    def _spell(self, start: float, end: float) -> Spell:
+        time = self._timing.date(start)
+        try:
+            record = between(self._samples.unbroken(start, end), start, end)
+            refuse_spoiled(record)
+        except RecordError as error:
+            return Spell(time, None, str(error))
+        return Spell(time, replace(record, start=time))

@@ -1,0 +1,39 @@
+"""The logger in a vehicle: cut, save and classify each crossing."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from pyshm.driveby.prediction import classify
+from pyshm.drives.bridges import read_bridges
+from pyshm.drives.cutter import Cutter
+from pyshm.drives.events import Feed
+from pyshm.drives.folder import describe, save_crossing
+from pyshm.errors import RecordError
+from pyshm.logger.config import VehicleConfig
+from pyshm.logger.journal import Entry, Output
+from pyshm.logger.models import load_model
+from pyshm.model.classifier import Classifier
+from pyshm.record import Record
+
+
+def log_crossings(vehicle: VehicleConfig, feed: Feed, output: Output) -> Iterator[Entry]:
+    bridges = read_bridges(vehicle.bridges)
+    for name in vehicle.models.keys() - {bridge.name for bridge in bridges}:
+        raise ValueError(f"vehicle.models names {name!r}, but {vehicle.bridges} has no such bridge")
+    models = {name: load_model(path, Classifier, feed) for name, path in vehicle.models.items()}
+
+    for crossing in Cutter(bridges, feed.channels, feed.unit, vehicle.wheelbase).run(feed.events):
+        entry = describe(crossing)
+        if crossing.record:
+            entry |= output.store(partial(save_crossing, output.folder, crossing, vehicle.label))
+            if crossing.bridge in models:
+                entry |= _classified(models[crossing.bridge], crossing.record)
+        yield entry
+
+
+def _classified(model: Classifier, record: Record) -> Entry:
+    try:
+        prediction = classify(model, record)
+    except RecordError as error:
+        return {"refused": str(error)}
+    return {"label": prediction.label, "score": prediction.score, "familiar": prediction.familiar}

@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import pytest
+
+from pyshm.logger.config import read_config
+
+SAMPLE = Path(__file__).parents[2] / "deploy" / "logger.toml"
+
+
+def test_the_sample_is_valid_and_its_paths_start_from_its_folder():
+    config = read_config(SAMPLE)
+    assert (config.sensor.device, config.sensor.rate, config.gps.source) == ("adxl355", 1000, "gpsd")
+    assert config.vehicle.bridges == SAMPLE.resolve().parent / "bridges.geojson"
+
+
+def test_as_saved_on_windows(tmp_path):
+    (tmp_path / "a.toml").write_text(SAMPLE.read_text())
+    (tmp_path / "b.toml").write_text(
+        SAMPLE.read_text().replace('source = "iio"', 'Source = "IIO"'), "utf-8-sig", newline="\r\n"
+    )
+    assert read_config(tmp_path / "a.toml") == read_config(tmp_path / "b.toml")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("wheelbase =", "weelbase =", "vehicle.weelbase is not a setting; did you mean wheelbase"),
+        ("rate = 1000", "", "sensor.rate is missing"),
+        ("rate = 1000", 'rate = "1 kHz"', "sensor.rate is '1 kHz', and must be a positive number"),
+        ("rate = 1000", "rate = nan", "positive number"),
+        ("rate = 1000", "rate = 1,000", "line 10"),
+        ("rate = 1000", 'rate = 1000\nunit = "furlongs"', "give an acceleration"),
+        ('source = "iio"', 'source = "spi"', "one of iio, stdin"),
+        ('device = "adxl355"', "", "needs its name"),
+        ("# [fixed]", "[fixed]", "either"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, old, new, message):
+    (tmp_path / "logger.toml").write_text(SAMPLE.read_text().replace(old, new))
+    with pytest.raises(ValueError, match=message):
+        read_config(tmp_path / "logger.toml")

@@ -1,0 +1,80 @@
+import json
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+import numpy as np
+
+import pyshm
+from pyshm.cli import main
+from pyshm.drives.events import Block, Timing
+from pyshm.logger.config import FixedConfig
+from pyshm.logger.trigger import Trigger
+from pyshm.readers.listing import read_listing
+from pyshm.readers.saved import write_record
+from pyshm.simulate.two_span import FS, Bridge, crossings, scenario
+
+START = datetime(2026, 5, 4, tzinfo=timezone.utc)
+TIMES = np.arange(20_000) / 200
+
+
+def spells(loud, kept=slice(None), **settings):
+    data = np.random.default_rng(0).standard_normal((1, len(TIMES))) * np.where(loud, 1, 0.01) + 9.81
+    blocks = map(Block, np.array_split(TIMES[kept], 333), np.array_split(data[:, kept], 333, axis=1))
+    return list(Trigger(FixedConfig(**settings), None, None).run([Timing(0.0), *blocks]))
+
+
+def ends(found):
+    return [
+        (spell.record.offset, spell.record.offset + spell.record.duration) for spell in found if spell.record
+    ]
+
+
+def test_a_record_runs_from_before_the_vibration_to_after_it():
+    assert spells(TIMES < 0) == []
+    found = spells((abs(TIMES - 12) < 2) | (abs(TIMES - 51) < 1))
+    np.testing.assert_allclose(ends(found), [(9, 16), (49, 54)], atol=0.02)
+
+
+def test_traffic_that_never_stops_is_recorded_in_lengths():
+    found = spells(TIMES >= 0, level=0.1, longest=30)
+    np.testing.assert_allclose(ends(found), [(0, 30), (30, 60), (60, 90)], atol=0.02)
+
+
+def test_a_gap_spoils_only_its_own_spell():
+    first, second = spells((abs(TIMES - 12) < 2) | (abs(TIMES - 51) < 1), kept=np.r_[:2400, 2405:20_000])
+    assert "a gap of 25.0 ms" in first.reason
+    assert second.record
+
+
+def test_the_logger_gathers_a_baseline_and_its_alarm_outlasts_a_restart(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("thermometer").write_text("20500\n")
+
+    def log(bridge, count, day, model='model = "bridge.shm"'):
+        trucks = crossings(bridge, count, seed=day, temperature=(20, 21)).records
+        quiet = np.zeros((6, int(5 * FS)))
+        data = np.hstack([part for truck in trucks for part in (quiet, truck, quiet)])
+        data += 2e-4 * np.random.default_rng(day).standard_normal(data.shape)
+        write_record("day.npz", pyshm.Record(data, FS, start=START + timedelta(days=day)))
+        Path("logger.toml").write_text(
+            f'output = "out"\n[sensor]\nsource = "stdin"\nrate = {FS}\nchannels = {list("abcdef")}\n'
+            f'[fixed]\nthermometer = "thermometer"\n{model}'
+        )
+        capsys.readouterr()
+        assert main(["log", "logger.toml", "--replay", "day.npz", "-o", "out"]) == 0
+        entries = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+        assert len(entries) == count
+        return entries
+
+    healthy = Bridge()
+    log(healthy, 60, day=0, model="")
+    assert set(read_listing("out/records.csv").conditions["temperature"]) == {20.5}
+    assert main(["baseline", "out/records.csv", "-o", "bridge.shm"]) == 0
+
+    control = log(healthy, 12, day=1)
+    assert sum(entry["judged"] for entry in control) >= 10
+    assert not any(entry["alarm"] for entry in control)
+    assert log(Bridge([scenario(3, 0.9)]), 12, day=2)[-1]["alarm"]
+    assert log(healthy, 1, day=3)[0]["alarm"]
+    assert main(["monitor", "bridge.shm", "--state", "out/bridge.shm.state", "--reset"]) == 0
+    assert not log(healthy, 1, day=4)[0]["alarm"]

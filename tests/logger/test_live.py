@@ -1,0 +1,149 @@
+"""The whole service, in real time, on a fake sensor and a pseudo-terminal for a receiver."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import tty
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pyshm
+from pyshm.cli import main
+from pyshm.signal.resampling import to_rate
+from pyshm.simulate.drive import rmc_sentence
+
+GPSD = shutil.which("gpsd", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
+SECONDS = 16
+LATENCY = 0.15  # s from a fix to its sentence
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+def start(cleanup, *command, **options):
+    process = cleanup.enter_context(subprocess.Popen(command, **options))
+    cleanup.callback(process.terminate)
+    return process
+
+
+def receiver(cleanup):
+    """The end to write sentences to, and the name of the port."""
+    ours, theirs = os.openpty()
+    tty.setraw(theirs)
+    os.fchmod(theirs, 0o666)  # gpsd gives up root
+    for descriptor in (ours, theirs):
+        cleanup.callback(os.close, descriptor)
+    return ours, os.ttyname(theirs)
+
+
+def start_logger(cleanup, sensor, gps, **options):
+    Path("logger.toml").write_text(
+        f'output = "out"\n[sensor]\nrate = 500\n{sensor}\n[gps]\n{gps}\n'
+        '[vehicle]\nbridges = "bridges.geojson"\nmodels."Mill Brook" = "model.shm"\n'
+    )
+    return start(
+        cleanup, sys.executable, "-m", "pyshm", "log", "logger.toml", stdout=subprocess.PIPE, **options
+    )
+
+
+def perform(trip, stream, sensor, port):
+    """Send SECONDS of the sensor's bytes, in pieces that end mid-scan, and the fixes as they fall due."""
+    began, sent = time.monotonic(), 0
+    fixes = [(fix.time - trip.record.start.timestamp() + LATENCY, rmc_sentence(fix)) for fix in trip.fixes]
+    while sent < len(stream):
+        time.sleep(0.02)
+        now = time.monotonic() - began
+        sent += sensor.write(stream[sent : int(now / SECONDS * len(stream)) | 1])
+        while fixes[0][0] < now:
+            os.write(port, fixes.pop(0)[1].encode())
+
+
+def results(logger):
+    logger.terminate()
+    printed = logger.stdout.read()
+    assert logger.wait() == 0
+    assert Path("out/results.jsonl").read_bytes() == printed
+    return [json.loads(line) for line in printed.splitlines()]
+
+
+@pytest.mark.skipif(not GPSD, reason="gpsd is not installed")
+def test_iio_and_gpsd_give_what_cut_and_predict_give(trip, fake_iio, cleanup, capsys):
+    iio = fake_iio()
+    record = trip.record.part(0, SECONDS * 500)
+    trip = replace(trip, record=replace(record, data=iio.quantised(record.data)))
+    trip.save(".")
+    port, port_name = receiver(cleanup)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        number = probe.getsockname()[1]
+    # Keep it off the shared memory and the message bus of any gpsd that the machine runs.
+    private = {"GPSD_SHM_KEY": hex(0x70000000 + os.getpid()), "DBUS_SYSTEM_BUS_ADDRESS": "unix:path=none"}
+    # gpsd 3.22 loses the value of --port, and then listens on its default port.
+    gpsd = start(cleanup, GPSD, "-N", "-n", "-b", "-S", str(number), port_name, env=private)
+    logger = start_logger(cleanup, iio.settings, f'source = "gpsd"\nhost = "127.0.0.1"\nport = {number}')
+    with iio.node.open("wb", buffering=0) as sensor:
+        assert gpsd.poll() is None
+        perform(
+            trip, iio.scans(trip.record.data, time.monotonic() + np.arange(SECONDS * 500) / 500), sensor, port
+        )
+        assert (iio.buffer / "enable").read_text() == "1\n"
+        (live,) = results(logger)
+    assert (iio.buffer / "enable").read_text() == "0\n"
+
+    main(["cut", "drive.npz", "--track", "track.nmea", "--bridges", "bridges.geojson", "-o", "cut", "--json"])
+    cut = json.loads(capsys.readouterr().out.splitlines()[0])
+    main(["predict", "model.shm", cut["file"], "--json"])
+    predicted = json.loads(capsys.readouterr().out)
+    np.testing.assert_array_equal(pyshm.read(f"out/{live['file']}").data, pyshm.read(cut["file"]).data)
+    for field in ("bridge", "direction", "speed", "ends", "fs"):
+        assert live[field] == cut[field]
+    for field in ("label", "score", "familiar"):
+        assert live[field] == predicted[field]
+    assert (
+        abs((datetime.fromisoformat(live["time"]) - datetime.fromisoformat(cut["time"])).total_seconds())
+        < 0.5
+    )
+
+
+def test_sources_that_come_late_or_drop_out_and_a_clock_2_percent_fast(trip, fake_iio, cleanup):
+    iio = fake_iio(timestamps=False, merged=False)
+    port, port_name = receiver(cleanup)
+    logger = start_logger(
+        cleanup, iio.settings, 'source = "nmea"\ndevice = "receiver"', stderr=subprocess.PIPE
+    )
+    with iio.node.open("wb", buffering=0) as sensor:
+        assert b"GPS" in logger.stderr.readline()
+        sensor.write(b"half a")
+    assert b"ended" in next(line for line in logger.stderr if b"sensor" in line and b"receiving" not in line)
+    Path("receiver").symlink_to(port_name)
+
+    fast = to_rate(trip.record, 510, band=200).data[:, : SECONDS * 510]
+    with iio.node.open("wb", buffering=0) as sensor:
+        perform(trip, iio.scans(fast, np.arange(SECONDS * 510)), sensor, port)
+        (live,) = results(logger)
+    assert live["fs"] == pytest.approx(510, rel=2e-3)
+    assert (live["ends"], live["label"]) == ("joints", "healthy")
+    np.testing.assert_allclose(pyshm.read(f"out/{live['file']}").data.mean(axis=1), [0, 0, 9.81], atol=0.2)
+
+
+def test_a_recording_on_standard_input_is_not_taken_for_a_sensor(trip, cleanup):
+    logger = start_logger(
+        cleanup,
+        'source = "stdin"',
+        'source = "nmea"\ndevice = "none"',
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+    assert b"--replay" in logger.communicate(b"0.1,0.2,9.8\n" * 5000)[1]
+    assert logger.returncode == 1

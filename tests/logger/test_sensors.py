@@ -1,0 +1,115 @@
+import struct
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pyshm.logger.config import SensorConfig
+from pyshm.logger.decoding import StreamDecoder
+from pyshm.logger.iio import open_iio
+
+DATA = np.array([[1.5, -2.25, 0.0, 19.0], [-19.0, 0.5, 3.0, -0.125], [9.75, 9.5, 10.0, 9.0]])
+TIMES = 1000 + np.arange(4) / 500
+
+
+def decoded(decoder, stream, size):
+    scans = [decoder(stream[at : at + size]) for at in range(0, len(stream), size)]
+    stamps = None if scans[0].stamps is None else np.concatenate([scan.stamps for scan in scans])
+    return stamps, np.hstack([scan.data for scan in scans])
+
+
+def iio_decoder(iio, **settings):
+    sensor = SensorConfig(
+        "iio", 500, **{"device": "adxl355", "sysfs": iio.device.parent, "dev": iio.node.parent, **settings}
+    )
+    with ExitStack() as cleanup:
+        return open_iio(sensor, cleanup)[1]
+
+
+@pytest.mark.parametrize("size", [1, 7, 25, 1000])
+def test_axes_never_shift_when_a_read_ends_mid_scan(fake_iio, size):
+    iio = fake_iio()
+    stamps, data = decoded(iio_decoder(iio), iio.scans(DATA, TIMES), size)
+    np.testing.assert_allclose(data, DATA, atol=1e-4)
+    np.testing.assert_allclose(stamps, TIMES, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("kind", "scan", "counts"),
+    [
+        ("be:s16/16>>0", struct.pack(">hhh2x", -3, 1, 2), [1, 2, -3]),
+        ("le:s12/16>>4", struct.pack("<hhh2x", -2048 << 4, 2047 << 4 | 15, -1), [2047, -1, -2048]),
+        ("le:u10/16", struct.pack("<HHH2x", 1023, 0xFC00, 512), [0, 512, 1023]),
+    ],
+)
+def test_types_scales_and_offsets_come_from_sysfs(fake_iio, kind, scan, counts):
+    iio = fake_iio(kind=kind)
+    for name, value in {"in_accel_scale": 0.5, "in_accel_y_scale": 2, "in_accel_z_offset": -10}.items():
+        (iio.device / name).write_text(f"{value}\n")
+    scans = iio_decoder(iio)(scan + struct.pack("<q", 5 * 10**9))
+    assert scans.data[:, 0].tolist() == [counts[0] / 2, counts[1] * 2, (counts[2] - 10) / 2]
+    assert scans.stamps.tolist() == [5]
+
+
+@pytest.mark.parametrize("merged", [True, False])
+def test_the_device_is_set_up_and_enabled_last(fake_iio, monkeypatch, merged):
+    iio, writes = fake_iio(merged=merged), []
+    monkeypatch.setattr(
+        type(iio.device), "write_text", lambda path, text: writes.append((path.name, text.strip()))
+    )
+    iio_decoder(iio, channels=("z",), attributes={"in_accel_scale": "0.01"})
+    assert [writes[0], *writes[-2:]] == [("enable", "0"), ("enable", "1"), ("enable", "0")]
+    assert dict(writes[1:-2]) == {
+        "current_timestamp_clock": "monotonic",
+        "in_accel_sampling_frequency": "500",
+        "current_trigger": "adxl355-dev3",
+        "in_accel_scale": "0.01",
+        **{f"in_{name}_en": "0" for name in ("accel_x", "accel_y", "temp")},
+        **{f"in_{name}_en": "1" for name in ("accel_z", "timestamp")},
+        "length": "8000",
+        "watermark": "10",
+    }
+
+
+def test_a_missing_device_may_yet_come_but_a_missing_channel_will_not(fake_iio):
+    iio = fake_iio()
+    with pytest.raises(OSError, match="present: adc, adxl355"):
+        iio_decoder(iio, device="mpu6050")
+    with pytest.raises(ValueError, match="cannot buffer in_accel_front"):
+        iio_decoder(iio, channels=("front",))
+
+
+@given(st.integers(1, 200), st.sampled_from([",", "; ", "\t"]), st.sampled_from(["\n", "\r\n"]))
+def test_text_in_pieces_of_any_size(size, separator, newline):
+    rows = [["time", "x", "y", "z"], [], *np.vstack([TIMES * 1000, DATA / 9.80665]).T]
+    text = "".join(separator.join(map(str, row)) + newline for row in rows)
+    stamps, data = decoded(
+        StreamDecoder(SensorConfig("stdin", 500, time_unit="ms", unit="g")), text.encode(), size
+    )
+    np.testing.assert_allclose(data, DATA, rtol=1e-6)
+    np.testing.assert_allclose(stamps, TIMES, rtol=0, atol=1e-9)
+
+
+def test_binary_counts_with_times():
+    stream = b"".join(
+        struct.pack("<dhhh", time, *(8 * column).astype(int))
+        for time, column in zip(TIMES, DATA.T, strict=True)
+    )
+    sensor = SensorConfig("stdin", 500, format="int16", time_unit="s", unit="0.125 m/s^2")
+    stamps, data = decoded(StreamDecoder(sensor), stream, 5)
+    assert (stamps.tolist(), data.tolist()) == (TIMES.tolist(), DATA.tolist())
+
+
+def test_a_garbled_line_is_not_closed_up():
+    data = StreamDecoder(SensorConfig("stdin", 500))(b"1,2,3\n1,2\n1,\xff,3\n4,5,6\n").data
+    np.testing.assert_array_equal(data[2], [3, np.nan, np.nan, 6])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [(b"z,y,x\n", "in that order"), (b"0,1,2,3\n" * 200, "numbers x, y, z")]
+)
+def test_other_columns_than_those_configured_are_refused(text, message):
+    with pytest.raises(ValueError, match=message):
+        StreamDecoder(SensorConfig("stdin", 500))(text)
