@@ -14,8 +14,8 @@ from pyshm.readers.headers import compact, is_acceleration, is_other_sensor, spl
 from pyshm.readers.limits import MAX_COLUMNS, check_values
 from pyshm.readers.source import Column, Source
 
-_RATE = re.compile(r"(?:fs|sr|rate|sampl(?:e|ing)?(?:rate|freq(?:uency)?))(?:hz)?")
-_STEP = re.compile(r"dt|deltat|tinterval|sampl(?:e|ing)(?:period|interval)")
+_RATE = r"(?:fs|sr|rate|sampl(?:e|ing)?(?:rate|freq(?:uency)?))(?:hz)?"
+_STEP = r"dt|deltat|tinterval|sampl(?:e|ing)(?:period|interval)"
 
 
 def read_npy(path: Path) -> Source:
@@ -59,8 +59,8 @@ def named_arrays(arrays: Mapping[str, NDArray[Any]]) -> Source:
         column for name, array in numeric if length in array.shape for column in columns_of(array, name)
     ]
     scalars = [(compact(name), float(array.item())) for name, array in numeric if array.size == 1]
-    rates = [value for name, value in scalars if _RATE.fullmatch(name) and value > 0]
-    rates += [1 / value for name, value in scalars if _STEP.fullmatch(name) and value > 0]
+    rates = [value for name, value in scalars if re.fullmatch(_RATE, name) and value > 0]
+    rates += [1 / value for name, value in scalars if re.fullmatch(_STEP, name) and value > 0]
     if rates and max(rates) > min(rates) * (1 + 1e-6):
         raise RecordError(
             f"the file states several sampling rates, {rates}; choose a variable with sheet (--sheet)"

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from pyshm.errors import RecordError
 from pyshm.readers.channels import Selection, choose_channels
-from pyshm.readers.clock import NOMINAL_TOLERANCE, find_roles, read_clock, unwrap
+from pyshm.readers.clock import NOMINAL_TOLERANCE, read_clock, unwrap
+from pyshm.readers.losses import note_losses
+from pyshm.readers.roles import find_roles
 from pyshm.readers.source import Column, Source
 from pyshm.readers.stretches import Samples, roundest
 from pyshm.readers.units import conversion
@@ -44,11 +46,7 @@ def assemble(source: Source, options: Options) -> Samples:
         times = (np.arange(count) if counts is None else counts - np.nanmin(counts)) / fs
     names = tuple(column.name for column in channels)
     samples = Samples(data, times, names, unit, fs, options.fs)
-    kept = _drop_lost_rows(samples, names)
-    counts = counts if counts is None else counts[kept]
-    kept = _drop_repeated_rows(samples)
-    if counts is not None:
-        _note_skips(samples, counts[kept])
+    note_losses(samples, counts)
     _date(samples, source, clock.origin if clock else next((c.origin for c in clocks), None))
     return samples
 
@@ -124,51 +122,6 @@ def _unwrapped(counter: Column) -> NDArray[np.float64]:
     values = counter.values.astype(float, copy=False)
     period = np.nanmax(values) - np.nanmin(values) + 1
     return unwrap(values, period) if period in (2**8, 2**16, 2**24, 2**32) else values
-
-
-def _drop_lost_rows(samples: Samples, names: tuple[str, ...]) -> NDArray[np.intp] | slice:
-    """Remove rows that lack a time or a value, and note each as a gap. Gives the rows that remain."""
-    with np.errstate(all="ignore"):
-        if np.isfinite(samples.data.sum() + samples.times.sum()):
-            return slice(None)
-    finite, timed = np.isfinite(samples.data), np.isfinite(samples.times)
-    for name, channel in zip(names, finite, strict=True):
-        if not channel.any():
-            raise RecordError(
-                f"channel {name!r} has no finite values; choose the others with channels (--channels)"
-            )
-    whole = finite.all(axis=0) & timed
-    kept = np.flatnonzero(whole)
-    # A line with neither time nor values is a remark, and the clock shows whether anything was lost there.
-    lost = ~whole & (timed | finite.any(axis=0))
-    # The last row may have been cut off as it was written, and a foot of text or blanks may follow it.
-    lost[np.flatnonzero(finite.any(axis=0) & timed).max(initial=0) :] = False
-    rows = np.flatnonzero(lost)
-    places, firsts = np.unique(np.searchsorted(kept, rows), return_index=True)
-    for place, row in zip(places.tolist(), rows[firsts].tolist(), strict=True):
-        what = f"channel {names[finite[:, row].argmin()]!r}" if timed[row] else "the time"
-        samples.known_breaks[place] = f"in data row {row + 1}, {what} is blank, unreadable or not finite"
-    if len(kept) < 2:
-        raise RecordError("the file holds no two rows with a finite number in every channel")
-    samples.data, samples.times = samples.data[:, kept], samples.times[kept]
-    return kept
-
-
-def _drop_repeated_rows(samples: Samples) -> NDArray[np.intp] | slice:
-    """Remove rows that were logged twice, unless equal stamps are only coarse. Gives the rows that remain."""
-    repeats = np.flatnonzero(samples.times[1:] == samples.times[:-1]) + 1
-    if not len(repeats) or not np.array_equal(samples.data[:, repeats], samples.data[:, repeats - 1]):
-        return slice(None)
-    kept = np.delete(np.arange(len(samples.times)), repeats)
-    samples.data, samples.times = samples.data[:, kept], samples.times[kept]
-    samples.known_breaks = {int(np.searchsorted(kept, at)): why for at, why in samples.known_breaks.items()}
-    return kept
-
-
-def _note_skips(samples: Samples, counts: NDArray[np.float64]) -> None:
-    for index in np.flatnonzero(np.abs(np.diff(counts) - 1) > 0).tolist():
-        skip = f"the sample counter goes from {counts[index]:.0f} to {counts[index + 1]:.0f}"
-        samples.known_breaks.setdefault(index + 1, skip)
 
 
 def _date(samples: Samples, source: Source, origin: datetime | None) -> None:

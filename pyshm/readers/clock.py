@@ -1,27 +1,24 @@
-"""Finds a file's clock and sample counter among its columns, and turns the clock into seconds."""
+"""Turns a time column into seconds, and finds the date at which it starts."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyshm.errors import RecordError
 from pyshm.readers import headers
 from pyshm.readers.dates import DAY, SPREADSHEET_EPOCH, epoch_tick, from_epoch
 from pyshm.readers.source import Column
-from pyshm.readers.units import acceleration_factor, seconds_in
-
-Floats = NDArray[np.float64]
+from pyshm.readers.timing import Floats
+from pyshm.readers.trends import SAMPLE, counts, first_of, rises, rough_step
+from pyshm.readers.units import seconds_in
 
 NOMINAL_TOLERANCE = 0.05  # how far a clock may run from the rate that it was set to
-
 SLOWEST_RATE = 0.99  # Hz
 
 _TICKS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _FASTEST_LOGGER = 45_000  # Hz; nothing faster stamps each sample with a whole number
 _MATLAB_DAYS = 693_960  # MATLAB's day number at the spreadsheet epoch
-_SAMPLE = 1000
 
 
 @dataclass(frozen=True)
@@ -30,50 +27,24 @@ class Clock:
     origin: datetime | None  # the moment at which it read zero
 
 
-@dataclass(frozen=True)
-class Roles:
-    clocks: list[Column]  # the best first
-    counter: Column | None
-    others: list[Column]
-
-
-def find_roles(columns: list[Column], by_shape: bool = True) -> Roles:
-    """Sort columns by their names, and with `by_shape` also by whether they rise steadily."""
-    named = [column for column in columns if column.stamped or headers.is_time(column.name, column.unit)]
-    clocks = [column for column in named if _rises(column) and not headers.is_interval(column.name)]
-    if not by_shape:  # "Time history" may be a channel's name
-        return Roles(clocks, None, [column for column in columns if column not in clocks])
-    named = [c for c in named if c in clocks or c.stamped or not headers.is_acceleration(c.name)]
-    rest = [column for column in columns if column not in named]
-    ramps = [column for column in rest if _is_ramp(column) and not _is_surely_channel(column, bool(clocks))]
-    counters = [c for c in rest if (c in ramps or headers.is_counter(c.name)) and _counts(c)]
-    others = [c for c in rest if c not in ramps + counters and not headers.is_interval(c.name)]
-    if not others:  # a clock is of no use without samples
-        ramps, counters, others = [], [], rest
-    if not clocks:
-        _refuse_other_axes(named, ramps)
-        clocks = [column for column in ramps if not column.unit and column not in counters]
-    dates = [column for column in named if column.origin and column not in clocks]
-    return Roles(sorted(clocks, key=_unevenness) + dates, next(iter(counters), None), others)
-
-
 def read_clock(columns: list[Column], fs: float | None, time_unit: str | float | None) -> Clock | None:
     """The first of `columns` in seconds, dated by another if it has no date. None if it is no clock."""
-    if not columns or not _rises(columns[0]):
+    if not columns or not rises(columns[0]):
         return None
     best = columns[0]
     tick = _tick(best, fs, time_unit)
     for other in columns[1:]:
-        if tick is None and _rises(other) and _known_tick(other):
+        if tick is None and rises(other) and _known_tick(other):
             best, tick = other, _known_tick(other)
     if tick is None:
-        if fs and _counts(best):
+        if fs and counts(best):
             return Clock(best.values / fs, None)
         raise _unit_error(best, fs)
     seconds, origin = _seconds(best, tick)
     for other in columns:
         if origin is None and other is not best and (other.origin or _known_tick(other)):
-            origin = _date_from(other, best, _first(seconds))
+            seconds = _paced_by(other, seconds)
+            origin = _date_from(other, best, first_of(seconds))
     return Clock(seconds, origin)
 
 
@@ -90,7 +61,7 @@ def unwrap(values: Floats, period: float) -> Floats:
 
 def _seconds(column: Column, tick: float) -> tuple[Floats, datetime | None]:
     values = column.values.astype(float, copy=False)
-    first = _first(values)
+    first = first_of(values)
     if column.stamped:
         if column.origin is None:
             return unwrap(unwrap(values, DAY), 3600), None
@@ -105,11 +76,26 @@ def _seconds(column: Column, tick: float) -> tuple[Floats, datetime | None]:
     return unwrap(values, 2**32) * tick, None  # a microcontroller's micros() wraps every 72 minutes
 
 
+def _paced_by(other: Column, seconds: Floats) -> Floats:
+    """A sensor's clock is steady but may run fast or slow. The computer's, which knows the date, does not."""
+    tick = _known_tick(other)
+    if not tick or not (other.stamped or epoch_tick(first_of(other.values)) == tick):
+        return seconds
+    stride = len(seconds) // SAMPLE + 1
+    pairs = np.array([seconds[::stride], other.values[::stride] * tick])
+    own, true = pairs[:, np.isfinite(pairs).all(axis=0)]
+    if len(own) < 10:
+        return seconds
+    ratio = np.polyfit(own - own[0], true - true[0], 1)[0]
+    doubt = max(np.ptp(true - ratio * own) / np.ptp(own), 1e-4)
+    return seconds * ratio if doubt < abs(ratio - 1) < NOMINAL_TOLERANCE else seconds
+
+
 def _date_from(dated: Column, best: Column, first: float) -> datetime | None:
-    reading = _first(dated.values)
+    reading = first_of(dated.values)
     if dated.origin and best.stamped and not reading:  # a column of dates beside one of times of day
         return dated.origin
-    if dated.origin and _rises(dated):
+    if dated.origin and rises(dated):
         return dated.origin + timedelta(seconds=reading - first)
     tick = epoch_tick(reading)
     return from_epoch(reading * tick - first) if tick and tick == _known_tick(dated) else None
@@ -119,7 +105,7 @@ def _known_tick(column: Column) -> float | None:
     """Seconds in a unit of the column, where its header or its size leaves no doubt."""
     if tick := seconds_in(column.unit):
         return tick
-    first, step = _first(column.values), _mean_step(column)
+    first, step = first_of(column.values), rough_step(column)
     tick = epoch_tick(first)
     if tick and step * tick <= 2:
         return tick
@@ -132,24 +118,28 @@ def _tick(column: Column, fs: float | None, time_unit: str | float | None) -> fl
         given = seconds_in(time_unit) if isinstance(time_unit, str) else time_unit
         if not given or not given > 0:
             raise RecordError(f"time_unit must be s, ms, us, ns or the seconds in a tick, not {time_unit!r}")
-        if known and given != known and _mean_step(column) * known < 1 / SLOWEST_RATE:
+        if known and given != known and rough_step(column) * known < 1 / SLOWEST_RATE:
             raise RecordError(
                 f"the time column counts in units of {known:g} s, not {time_unit}; leave time_unit out"
             )
         return given
     if known:
         return known
-    step = _mean_step(column)
+    step = rough_step(column)
+    if fs and (tick := epoch_tick(first_of(column.values))) and fs * step * tick < 100:
+        return tick
     if fs and (fits := [tick for tick in _TICKS.values() if 0.5 < fs * step * tick < 2]):
-        return None if _counts(column) else fits[0]
-    if step < 0.25 and np.any(column.values[:_SAMPLE] % 1 > 0):
+        return None if counts(column) else fits[0]
+    if headers.has_odd_unit(column.name):
+        return None
+    if step < 0.25 and np.any(column.values[:SAMPLE] % 1 > 0):
         return 1.0
     fits = [tick for tick in _TICKS.values() if SLOWEST_RATE < 1 / (step * tick) < _FASTEST_LOGGER]
     return fits[0] if len(fits) == 1 else None
 
 
 def _unit_error(column: Column, fs: float | None) -> RecordError:
-    step = _mean_step(column)
+    step = rough_step(column)
     readings = ", ".join(f"{1 / (step * tick):.6g} Hz in {unit}" for unit, tick in _TICKS.items())
     name = f"the time column {column.name!r}" if column.name else "the time column"
     return RecordError(
@@ -157,77 +147,3 @@ def _unit_error(column: Column, fs: float | None) -> RecordError:
         + (f"none is fs={fs:g}; give" if fs else "give the nominal rate as fs (--fs), or")
         + " time_unit (--time-unit)"
     )
-
-
-def _refuse_other_axes(named: list[Column], ramps: list[Column]) -> None:
-    """Without these checks, a file would be read at the user's rate as if it had no clock."""
-    for column in ramps:
-        if headers.is_frequency(column.name, column.unit):
-            raise RecordError(
-                f"the file holds a spectrum, not a time record: {column.name!r} is a frequency axis; "
-                "export the samples over time"
-            )
-    for column in named:
-        if not headers.is_interval(column.name) and len(np.unique(_spread(column))) > 12:
-            raise RecordError(
-                f"the times in {column.name or 'the file'!r} do not rise; sort the rows by time"
-            )
-
-
-def _is_surely_channel(column: Column, has_clock: bool) -> bool:
-    named = headers.is_acceleration(column.name) or headers.axis(column.name)
-    return bool(acceleration_factor(column.unit) or (has_clock and named))
-
-
-def _first(values: NDArray[np.floating]) -> float:
-    return float(values[0] if np.isfinite(values[0]) else values[np.isfinite(values).argmax()])
-
-
-def _finite(values: NDArray[np.floating]) -> Floats:
-    return values[np.isfinite(values)].astype(float)
-
-
-def _head_steps(column: Column) -> Floats:
-    return np.diff(_finite(column.values[:_SAMPLE]))
-
-
-def _spread(column: Column) -> Floats:
-    """Values from all along the column."""
-    return _finite(column.values[:: len(column.values) // _SAMPLE + 1])
-
-
-def _mean_step(column: Column) -> float:
-    """Roughly, and whatever the gaps and repeats."""
-    steps = _head_steps(column)
-    if len(steps) and np.median(steps) > 0:
-        return float(np.median(steps))
-    return float(np.ptp(_spread(column))) / len(column.values)
-
-
-def _rises(column: Column) -> bool:
-    steps = np.diff(_spread(column))
-    return int(np.sum(steps > 0)) >= max(4 * int(np.sum(steps < 0)), 1 if len(steps) < 2 else 2)
-
-
-def _is_ramp(column: Column) -> bool:
-    """Whether a column that is not named as a clock rises like one."""
-    if len(column.values) < 3:
-        return False
-    for steps in (_head_steps(column), np.diff(_spread(column))):
-        if np.sum(steps < 0) > len(steps) / 100:
-            return False
-    return bool(np.sum(steps > 0) > len(steps) / 4) or (
-        _rises(column) and bool(epoch_tick(_first(column.values)))
-    )
-
-
-def _counts(column: Column) -> bool:
-    steps = _head_steps(column)
-    return bool(len(steps) and np.mean(steps == 1) > 0.5 and not np.any(steps % 1))
-
-
-def _unevenness(column: Column) -> tuple[float, bool]:
-    """A sensor's own clock is finer and steadier than that of the computer which logs it."""
-    steps = _head_steps(column)
-    spread = round(float(steps.std() / abs(steps.mean())), 3) if len(steps) and steps.mean() else np.inf
-    return spread, column.stamped or epoch_tick(_first(column.values)) is not None

@@ -20,9 +20,9 @@ _DATE = (
     rf"|\d\d?[-/. ]+{_MONTH}[-/ ,]+\d{{2,4}}|{_MONTH} +\d\d?,? +\d{{4}})"
 )
 _TIME = r"\d\d?:\d\d?(?::\d\d?)?(?:[.,:]\d+)? ?(?:[ap]m)? ?(?:[a-z]{1,5})? ?(?:[-+]\d\d?:?(?:\d\d)?)?"
-_STAMP = re.compile(rf"{_DATE}(?:[T_ ,]+{_TIME})?|{_TIME}|\d{{8}}T\d{{6}}(?:\.\d+)?Z?", re.IGNORECASE)
-_DAY_AND_MONTH = re.compile(r"(?<![\d:.,/-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?![\d:])")
-_MINUTES_AND_SECONDS = re.compile(r"\d\d?:\d\d[.,]\d+")
+_STAMP = rf"(?i){_DATE}(?:[T_ ,]+{_TIME})?|{_TIME}|\d{{8}}T\d{{6}}(?:\.\d+)?Z?"
+_DAY_AND_MONTH = r"(?<![\d:.,/-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?![\d:])"
+_MINUTES_AND_SECONDS = r"\d\d?:\d\d[.,]\d+"
 _MAX_DECIMALS = 9
 _SERIAL_DAYS = (32_874, 73_051)  # a spreadsheet's numbers for 1990 and 2100
 
@@ -32,7 +32,7 @@ class AmbiguousDateError(RecordError):
 
 
 def is_stamp(text: str) -> bool:
-    return bool(_STAMP.fullmatch(text.strip(" '\"")))
+    return bool(re.fullmatch(_STAMP, text.strip(" '\"")))
 
 
 def from_epoch(seconds: float) -> datetime:
@@ -61,11 +61,11 @@ def from_number(value: float) -> datetime | None:
 
 def parse_date(text: str, day_first: bool = True) -> datetime | None:
     text = text.strip(" '\"")
-    if not _STAMP.fullmatch(text):
+    if not re.fullmatch(_STAMP, text):
         return None
-    if _MINUTES_AND_SECONDS.fullmatch(text):
+    if re.fullmatch(_MINUTES_AND_SECONDS, text):
         text = f"00:{text}"
-    if numeric := _DAY_AND_MONTH.search(text):
+    if numeric := re.search(_DAY_AND_MONTH, text):
         day, month = (numeric[1], numeric[3]) if day_first else (numeric[3], numeric[1])
         if int(month) > 12:
             return None
@@ -85,7 +85,7 @@ def parse_date(text: str, day_first: bool = True) -> datetime | None:
 def parse_dates(texts: Sequence[str]) -> list[datetime | None]:
     """A column of dates, all with day and month in the one order that fits them; None where there is none."""
     day_first = [parse_date(text) for text in texts]
-    if not any((numeric := _DAY_AND_MONTH.search(text)) and numeric[2] != "." for text in texts):
+    if not any((numeric := re.search(_DAY_AND_MONTH, text)) and numeric[2] != "." for text in texts):
         return day_first
     month_first = [parse_date(text, day_first=False) for text in texts]
     if day_first.count(None) != month_first.count(None):

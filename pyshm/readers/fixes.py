@@ -9,12 +9,14 @@ import numpy as np
 from pyshm.errors import RecordError
 from pyshm.files import FilePath
 from pyshm.readers.bundles import Wanted, read_part
-from pyshm.readers.clock import Floats, find_roles, read_clock
+from pyshm.readers.clock import read_clock
 from pyshm.readers.dates import posix
 from pyshm.readers.formats import refusing_damage
 from pyshm.readers.headers import compact
 from pyshm.readers.reading import naming
+from pyshm.readers.roles import find_roles
 from pyshm.readers.source import Column, Source
+from pyshm.readers.timing import Floats
 from pyshm.readers.units import speed_factor
 
 _LATITUDE = r"(?:gps|location)?(?:lat|latitude?|latitudine|breite(?:ngrad)?)(?:deg(?:rees)?|wgs84)?"

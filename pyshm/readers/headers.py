@@ -2,45 +2,52 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from pyshm.readers.units import acceleration_factor, is_unit, seconds_in
 
-_BRACKETED = re.compile(r"[(\[{<]\s*((?:[^()\[\]{}<>]|\([^()]*\))*?)\s*[)\]}>]")
-_TRAILING = re.compile(r"(.*?\S)(?:\s+in\s+|\s*/\s*|\s*,\s*|[\s_]+)(?=\S)")
+# Patterns compile on first use, so that reading a file without headers starts quickly.
+_BRACKETED = r"[(\[{<]\s*((?:[^()\[\]{}<>]|\([^()]*\))*?)\s*[)\]}>]"
+_TRAILING = r"(.*?\S)(?:\s+in\s+|\s*/\s*|\s*,\s*|[\s_]+)(?=\S)"
 _ACCELERATION = r"(?:a[ck]+el[a-zéóçã]*|accl|acc|beschleunigung|versnelling|gforce|vib(?:ration)?)"
-_AXIS = re.compile(
+_AXIS = (
     rf"(?:(?:linear|user|raw|total|lin)*{_ACCELERATION}(?:lin[a-z]*?)?|ac?|gf|raw|axis|ch|channel)?"
     rf"([xyz])(?:axis|achse|dir(?:ection)?)?(?:{_ACCELERATION}|raw|out|val(?:ue)?|data)?"
 )
-_TIME = re.compile(
+_TIME = (
     r"time|zeit|tiempo|temps(?!e)|tempo|tijd|czas|elapsed|date|datum|epoch|stamp|clock|время|时间|時間"
     r"|^(?:t|ts|utc|xvalue)$"
 )
-_INTERVAL = re.compile(r"delta|^dt|diff|interval|period|step|since(?:last|prev)|zone|duration")
-_COUNTER = re.compile(
+_INTERVAL = r"delta|^dt|diff|interval|period|step|since(?:last|prev)|zone|duration"
+_COUNTER = (
     r"(?:sample|packet|frame|row|scan|seq|sequence|record|line|point)?s?"
     r"(?:n|no|nr|num|number|i|id|idx|index|count|counter|cnt)?|unnamed\d+"
 )
-_DERIVED = re.compile(
-    r"absol|^abs|abs$|magnitude|norm$|total|resultant|^rms|rms$|vectorsum|betrag|^tgf$|^at$"
-)
-_OTHER_MOTION = re.compile(r"gyr|^gy[xyz]|rotat|angul|^gravity|magnet|^mag")
-_OTHER_SENSOR = re.compile(
+_DERIVED = r"absol|^abs|abs$|magnitude|norm$|total|resultant|^rms|rms$|vectorsum|betrag|^tgf$|^at$"
+_OTHER_MOTION = r"gyr|^gy[xyz]|rotat|angul|^gravity|magnet|^mag"
+_OTHER_SENSOR = (
     r"angle|quat|orient|^roll$|pitch|yaw|azimuth|temp|^tmp|therm|humid|baro|latitud|^lat$|longitude|^lon$|^lng$"
     r"|altitude|speed|^bearing$|heading|accura|gps|batt|status|flag|marker|label|event|comment"
 )
-_FREQUENCY = re.compile(r"freq|^f$|^hz$")
+_FREQUENCY = r"freq|^f$|^hz$"
 
 
+@lru_cache(maxsize=4096)
 def compact(name: str) -> str:
     """A name without case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
+def _mentions(name: str, pattern: str) -> bool:
+    return bool(name and re.search(pattern, compact(name)))
+
+
 def split_unit(header: str) -> tuple[str, str | None]:
     """ "Time (s)", "z [g]", "t / ms" and "acc_z_mg" as name and unit."""
     header = header.strip().strip("'\"")
-    for bracket in reversed(list(_BRACKETED.finditer(header))):
+    if not header:
+        return "", None
+    for bracket in reversed(list(re.finditer(_BRACKETED, header))):
         if is_unit(bracket[1]) and (
             bracket.end() == len(header) or len(bracket[1]) > 1 or bracket[1] in "gsV"
         ):
@@ -49,14 +56,16 @@ def split_unit(header: str) -> tuple[str, str | None]:
                 bracket[1],
             )
     at = 0
-    while trailing := _TRAILING.match(header, at):
+    while trailing := re.compile(_TRAILING).match(header, at):
         name, unit, at = header[: trailing.end(1)], header[trailing.end() :], trailing.end()
+        if unit.count(")") + unit.count("]") > unit.count("(") + unit.count("["):
+            break  # "z (16 g)" may be a range or a scale
         # Without brackets the name must bear the unit out, or "Channel G" would be in g.
         if acceleration_factor(unit.replace("_", "")) and (
             len(unit) > 1 or axis(name) or is_acceleration(name)
         ):
             return name, unit.replace("_", "")
-        if seconds_in(unit) and _TIME.search(compact(name)):
+        if seconds_in(unit) and _mentions(name, _TIME):
             return name, unit
     return header, _implied_unit(compact(header))
 
@@ -71,7 +80,9 @@ def _implied_unit(name: str) -> str | None:
 
 def axis(name: str) -> str | None:
     """ "x", "y" or "z", if the name is that of an accelerometer's axis."""
-    whole = _AXIS.fullmatch(compact(name))
+    if not name:
+        return None
+    whole = re.fullmatch(_AXIS, compact(name))
     if whole:
         return whole[1]
     letters = re.findall(
@@ -81,34 +92,38 @@ def axis(name: str) -> str | None:
 
 
 def is_acceleration(name: str, unit: str | None = None) -> bool:
-    named = re.search(rf"{_ACCELERATION}(?!ura|umul)|^ac?[xyz]\d*$", compact(name))
-    return bool(named or acceleration_factor(unit))
+    return _mentions(name, rf"{_ACCELERATION}(?!ura|umul)|^ac?[xyz]\d*$") or bool(acceleration_factor(unit))
 
 
 def is_time(name: str, unit: str | None = None) -> bool:
-    return bool(seconds_in(unit) if unit else _TIME.search(compact(name)))
+    return bool(seconds_in(unit) if unit else _mentions(name, _TIME))
 
 
 def is_interval(name: str) -> bool:
-    return bool(_INTERVAL.search(compact(name)))
+    return _mentions(name, _INTERVAL)
+
+
+def has_odd_unit(name: str) -> bool:
+    """Whether a name such as "Time (10 ms)" or "ticks" hints at a unit that was not understood."""
+    return bool(re.search(r"(?i)tick|cycle|[(\[].*\d", name))
 
 
 def is_counter(name: str) -> bool:
-    return bool(_COUNTER.fullmatch(compact(name)))
+    return not compact(name) or bool(re.fullmatch(_COUNTER, compact(name)))
 
 
 def is_derived(name: str) -> bool:
-    return bool(_DERIVED.search(compact(name))) and not axis(name)
+    return _mentions(name, _DERIVED) and not axis(name)
 
 
 def is_other_sensor(name: str, unit: str | None = None) -> bool:
-    if _OTHER_MOTION.search(compact(name)):
+    if _mentions(name, _OTHER_MOTION):
         return True
-    return bool(_OTHER_SENSOR.search(compact(name))) and not is_acceleration(name, unit)
+    return _mentions(name, _OTHER_SENSOR) and not is_acceleration(name, unit)
 
 
 def is_frequency(name: str, unit: str | None) -> bool:
-    return bool(_FREQUENCY.search(compact(name))) or compact(unit or "") in ("hz", "khz")
+    return _mentions(name, _FREQUENCY) or compact(unit or "") in ("hz", "khz")
 
 
 def with_units(header: Sequence[str], unit_row: Sequence[str]) -> tuple[list[str], list[str | None]]:

@@ -17,9 +17,7 @@ _METRES = {
     "in": 0.0254,
     "ft": 0.3048,
 }
-_PER_SECOND_SQUARED = re.compile(
-    r"([a-z]+?)s?(?:(?:/|p|per)s(?:ec(?:ond)?)?(?:2|/?s(?:ec)?|squared)|/?s-?2|ss)"
-)
+_PER_SECOND_SQUARED = r"([a-z]+?)s?(?:(?:/|p|per)s(?:ec(?:ond)?)?(?:2|/?s(?:ec)?|squared)|/?s-?2|ss)"
 _ACCELERATIONS = {
     **dict.fromkeys(["g", "gs", "g's", "gn", "g0", "gforce", "g-force"], GRAVITY),
     **dict.fromkeys(["mg", "millig", "milli-g"], GRAVITY * 1e-3),
@@ -42,11 +40,11 @@ _METRES_A_SECOND = {
     **dict.fromkeys(["kn", "kt", "knots"], 1852 / 3600),
 }
 _VOLTS = {"v": 1.0, "volt": 1.0, "volts": 1.0, "mv": 1e-3, "uv": 1e-6}
-_OTHERS = re.compile(
+_OTHERS = (
     r"[kmu]?(?:hz|pa|n|m|t|a)|cm|in|ft|mm/s|in/s|(?:rad|deg|°)(?:/s(?:ec)?)?|dps|rpm|(?:°|deg)?[cfk]|%|db|hpa"
     r"|m?bar|gauss|lx|kg|lbf|newtons?|u?(?:e|ε|strain)|microstrain|counts?|lsb|raw|adc|bits?|celsius|fahrenheit"
 )
-_SCALED = re.compile(r"\s*(\d*\.?\d+(?:e[-+]?\d+)?)\s*(\D.*)", re.IGNORECASE)
+_SCALED = r"(?i)\s*(\d*\.?\d+(?:e[-+]?\d+)?)\s*(\D.*)"
 
 
 def plain(unit: str) -> str:
@@ -58,13 +56,15 @@ def plain(unit: str) -> str:
 
 def acceleration_factor(unit: str | None) -> float | None:
     """What turns `unit` into m/s^2, or None if it is no acceleration."""
-    spelling = plain(unit or "")
-    length = _PER_SECOND_SQUARED.fullmatch(spelling)
+    if not unit:
+        return None
+    spelling = plain(unit)
+    length = re.fullmatch(_PER_SECOND_SQUARED, spelling)
     return _METRES.get(length[1]) if length else _ACCELERATIONS.get(spelling)
 
 
 def seconds_in(unit: str | None) -> float | None:
-    return _SECONDS.get(plain(unit or ""))
+    return _SECONDS.get(plain(unit)) if unit else None
 
 
 def speed_factor(unit: str | None) -> float | None:
@@ -73,12 +73,12 @@ def speed_factor(unit: str | None) -> float | None:
 
 def is_unit(text: str) -> bool:
     known = acceleration_factor(text) or seconds_in(text) or speed_factor(text)
-    return bool(known or plain(text) in _VOLTS or _OTHERS.fullmatch(plain(text)))
+    return bool(known or plain(text) in _VOLTS or re.fullmatch(_OTHERS, plain(text)))
 
 
 def to_si(unit: str) -> tuple[float, str]:
     """The factor that converts values in `unit`, and the unit after it. "0.25 mg" is a unit too."""
-    scaled = _SCALED.fullmatch(unit)
+    scaled = re.fullmatch(_SCALED, unit)
     scale, name = (float(scaled[1]), scaled[2]) if scaled and is_unit(scaled[2]) else (1.0, unit)
     if factor := acceleration_factor(name):
         return scale * factor, ACCELERATION
@@ -93,7 +93,7 @@ def conversion(stated: str | None, given: str | None) -> tuple[float, str | None
         return to_si(stated) if stated else (1.0, None)
     if not stated or to_si(stated) == to_si(given):
         return to_si(given)
-    calibrates = _SCALED.fullmatch(given) or plain(stated) in ("count", "counts", "lsb", "raw", "adc")
+    calibrates = re.fullmatch(_SCALED, given) or plain(stated) in ("count", "counts", "lsb", "raw", "adc")
     if calibrates and not acceleration_factor(stated):
         return to_si(given)
     remedy = "" if acceleration_factor(stated) else f", or give what one {stated} stands for, such as '10 g'"

@@ -170,3 +170,26 @@ def test_bursts_are_a_loss_unless_the_rate_vouches_for_them(stamped):
     with pytest.raises(GapError, match="batched, give the true fs"):
         read(path)
     np.testing.assert_allclose(read(path, 400).data[0], tone(times), atol=1e-9)
+
+
+def test_a_sensor_clock_is_checked_against_the_computers(save):
+    times = np.arange(COUNT) / 204
+    stamps = 1.7e9 + times + np.random.default_rng(0).uniform(0, 0.003, COUNT)
+    rows = "".join(f"{stamp:.4f},{5 * i},{np.sin(i)}\n" for i, stamp in enumerate(stamps))
+    record = read(save("timestamp,sensor time (ms),z\n" + rows))
+    assert record.fs == pytest.approx(204, rel=1e-4)
+    np.testing.assert_allclose(record.data[0], np.sin(np.arange(COUNT)))
+
+
+def test_a_sensor_that_stops_before_the_clock_does(stamped):
+    times = np.arange(COUNT) / 200
+    with pytest.raises(GapError, match="data row 3001"):
+        read(stamped(times, np.where(times < 15, tone(times), np.nan)))
+
+
+def test_a_scaled_unit_in_a_header_is_not_guessed(save):
+    path = save("Time (10 ms),z (16 g)\n" + "".join(f"{2 * i},{np.sin(i)}\n" for i in range(99)))
+    with pytest.raises(RecordError, match="states no unit"):
+        read(path)
+    record = read(path, time_unit=0.01)
+    assert (record.fs, record.unit) == (50, None)
