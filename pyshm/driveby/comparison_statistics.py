@@ -14,10 +14,12 @@ from numpy.typing import DTypeLike, NDArray
 
 FEWEST_DAYS = 5  # in the baseline, to measure how days vary
 _STRETCHES = 10  # baseline days are pooled only while this many stretches remain
-_EXCEEDANCES = 30  # random contrasts expected beyond the critical value
+_EXCEEDANCES = 30  # random contrasts in the tail that the false-alarm rate stands for
+_MARGIN = 1.5  # on p-values: once conditions are fitted, random contrasts only approximate chance
 _BLOCK = 150  # random contrasts at a time, which keeps them in cache
 _Z_OF_POWER = 1.28  # a detectable change is found nine times in ten
-_STRAY = 1.5  # times the squared distance of the baseline's oddest pass
+_ODDEST_BANDS = 5  # a moved resonance shows in a few bands only
+_STRAY = 1.3  # times the oddness of the baseline's oddest pass
 _TINY = 1e-12
 
 
@@ -55,7 +57,8 @@ def count_strays(levels: NDArray, recent: NDArray[np.bool_], basis: NDArray) -> 
     """Recent passes far odder than any in the baseline. A change that began late hardly moves the mean."""
     residuals = _without(basis, levels)
     deviations = np.abs(residuals - np.median(residuals, axis=0))
-    oddness = np.mean((deviations / (np.median(deviations, axis=0) + _TINY)) ** 2, axis=1)
+    scores = np.sort(deviations / (np.median(deviations, axis=0) + _TINY), axis=1)
+    oddness = np.mean(scores[:, -_ODDEST_BANDS:] ** 2, axis=1)
     return int(np.sum(oddness[recent] > _STRAY * oddness[~recent].max()))
 
 
@@ -122,10 +125,10 @@ def _largest_t(
     largest = np.sort(np.concatenate([np.max(effects**2 / spread, axis=1) for effects, spread in fits]))
     effect, variance = fit(contrast, np.float64)
     beyond = len(largest) - np.searchsorted(largest, effect**2 / variance * (1 - 1e-4))
-    critical, size = np.sqrt(largest[-_EXCEEDANCES]), np.linalg.norm(contrast)
+    critical, size = np.sqrt(largest[-round(_EXCEEDANCES / _MARGIN)]), np.linalg.norm(contrast)
     return Evidence(
         change=effect / size,
-        p_values=(beyond + 1) / (len(largest) + 1),
+        p_values=np.minimum(_MARGIN * (beyond + 1) / (len(largest) + 1), 1),
         detectable=(critical + _Z_OF_POWER) * np.sqrt(variance) / size,
     )
 

@@ -25,7 +25,7 @@ def evidence(levels, speeds, conditions=None):
 
 
 def assert_calibrated(p_values):
-    assert 0.04 <= np.mean(np.array(p_values) <= ALPHA) <= 0.18
+    assert 0.02 <= np.mean(np.array(p_values) <= ALPHA) <= 0.13
 
 
 @pytest.mark.parametrize("slower", [0, 0.05, 0.1])
