@@ -20,7 +20,7 @@ _STEP = r"dt|deltat|tinterval|sampl(?:e|ing)(?:period|interval)"
 
 def read_npy(path: Path) -> Source:
     # Mapping the file checks its length against its header, and reads nothing.
-    mapped = np.load(path, mmap_mode="r")
+    mapped = np.load(str(path), mmap_mode="r")
     check_values(mapped.size)
     array = np.array(mapped)
     if array.dtype.names:

@@ -36,7 +36,7 @@ def read_delimited(stream: IO[bytes], size: int) -> Source:
     raw_head = [
         line[0] for line, _ in zip(_LINE.finditer(opening), range(HEAD_ROWS), strict=False) if line[0]
     ]
-    head = [decode(line).rstrip("\r\n") for line in raw_head]
+    head = re.split("\r\n|\r|\n", decode(b"".join(raw_head)))[: len(raw_head)]
     if _has_channels_in_rows(head):
         rows = decode(b"".join(chain([opening], blocks))).replace(",", " ").splitlines()
         return Source(columns_of(np.loadtxt(rows, ndmin=2)))
@@ -91,7 +91,7 @@ def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
 def _without_foot(block: bytes) -> bytes:
     """The end of a file, less any summary, and the zeros or half a number that a power cut leaves."""
     block = block.rstrip(b"\0")
-    lines = block[-_FOOT_BYTES:].splitlines(keepends=True)[1:]
+    lines = block[-_FOOT_BYTES:].splitlines(keepends=True)[1:][-30:]
     rows = [re.split("[,;|\t]", line.decode(errors="replace")) for line in lines]
     foot = 0
     while rows and (is_blank_or_comment(rows[-1]) or is_summary(rows[-1])):

@@ -38,6 +38,11 @@ def compact(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
+def natural_key(name: str) -> str:
+    """Sorts "f2" before "F10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())
+
+
 def _mentions(name: str, pattern: str) -> bool:
     return bool(name and re.search(pattern, compact(name)))
 

@@ -20,7 +20,7 @@ from pyshm.readers.bundles import is_phone_folder
 from pyshm.readers.cells import is_missing, safe_cell
 from pyshm.readers.conditions import read_speed, read_temperature, read_times, time_columns
 from pyshm.readers.formats import RECORD_SUFFIXES, TEXT_SUFFIXES
-from pyshm.readers.headers import compact, is_counter
+from pyshm.readers.headers import compact, is_counter, natural_key
 from pyshm.readers.reading import naming
 from pyshm.readers.rows import Kind, Row, kind_of
 from pyshm.readers.sheets import Sheet, is_workbook, read_sheet
@@ -107,15 +107,10 @@ def is_listing(path: Path) -> bool:
 
 
 def _read_folder(folder: Path) -> Listing:
-    records = _records_in(folder)
-    tables = [path for path in records if is_listing(path)]
+    tables, records, folders = _contents(folder)
     if len(tables) > 1:
         raise RecordError(f"{folder} holds several listings; name one of {', '.join(t.name for t in tables)}")
-    classes = {
-        path.name: found
-        for path in _children(folder)
-        if path not in records and (found := _records_under(path))
-    }
+    classes = {path.name: found for path in folders if (found := _records_under(path))}
     labels = {path: name for name, paths in classes.items() for path in paths}
     if tables:
         listing = read_listing(tables[0])
@@ -132,31 +127,27 @@ def _read_folder(folder: Path) -> Listing:
     return Listing(tuple(records)) if records else Listing(tuple(labels), tuple(labels.values()))
 
 
-def _children(folder: Path) -> list[Path]:
-    """In the order of their names, with "2" before "10"."""
-    paths = [path for path in folder.iterdir() if not _NOT_RECORDS.fullmatch(path.name)]
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), path.name.casefold()))
-
-
-def _records_in(folder: Path) -> list[Path]:
-    return [
-        path
-        for path in _children(folder)
-        if (is_phone_folder(path) if path.is_dir() else path.suffix.lower() in RECORD_SUFFIXES)
-    ]
+def _contents(folder: Path) -> tuple[list[Path], list[Path], list[Path]]:
+    """The listings, records and other folders, in the order of their names, with "2" before "10"."""
+    tables: list[Path] = []
+    records: list[Path] = []
+    folders: list[Path] = []
+    for path in sorted(folder.iterdir(), key=lambda path: natural_key(path.name)):
+        if _NOT_RECORDS.fullmatch(path.name):
+            continue
+        if path.is_dir():
+            (records if is_phone_folder(path) else folders).append(path)
+        elif path.suffix.lower() in RECORD_SUFFIXES:
+            (tables if is_listing(path) else records).append(path)
+    return tables, records, folders
 
 
 def _records_under(folder: Path) -> list[Path]:
     """The records of one class, which may be sorted further into folders."""
-    if not folder.is_dir():
-        return []
-    records = _records_in(folder)
-    if tables := [path for path in records if is_listing(path)]:
+    tables, records, folders = _contents(folder)
+    if tables:
         return [path for table in tables for path in read_listing(table).paths]
-    deeper = [
-        path for path in _children(folder) if path.is_dir() and not path.is_symlink() and path not in records
-    ]
-    return records + [path for below in deeper for path in _records_under(below)]
+    return records + [path for below in folders if not below.is_symlink() for path in _records_under(below)]
 
 
 def _is_header(row: Row) -> bool:

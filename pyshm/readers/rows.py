@@ -50,7 +50,7 @@ def split_line(line: str, separator: str) -> list[str]:
 
 
 def filled(row: Row) -> int:
-    return sum(bool(str(cell).strip()) for cell in row)
+    return len([cell for cell in row if str(cell).strip()])
 
 
 def is_blank_or_comment(row: Row) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from pyshm.errors import RecordError
 from pyshm.readers.layout import SAMPLE_ROWS
@@ -16,7 +17,7 @@ _MANY_VALUES = 40
 
 
 def find_separator(head: Sequence[str]) -> str:
-    sample = [line.strip(" ") for line in head if re.search(r"\d", line[:100])][-SAMPLE_ROWS:]
+    sample = list(islice((line.strip(" ") for line in reversed(head) if re.search(r"\d", line)), SAMPLE_ROWS))
 
     def readable(separator: str) -> float:
         kinds = [kind_of(cell) for line in sample for cell in split_line(line, separator)[:MAX_COLUMNS]]

@@ -13,7 +13,7 @@ from pyshm.files import FilePath
 from pyshm.readers.conditions import read_temperature, read_times, time_columns
 from pyshm.readers.dates import posix
 from pyshm.readers.formats import TEXT_SUFFIXES
-from pyshm.readers.headers import compact, is_counter, is_other_sensor
+from pyshm.readers.headers import compact, is_counter, is_other_sensor, natural_key
 from pyshm.readers.listing import is_listing
 from pyshm.readers.reading import naming
 from pyshm.readers.rows import Kind
@@ -45,9 +45,7 @@ def read_table(path: FilePath) -> FrequencyTable:
                 "the table has no frequency columns; head them f1, f2, ... or give them the unit Hz"
             )
         # In the order of their names, so that a model's modes do not depend on the order of the columns.
-        modes.sort(
-            key=lambda column: re.sub(r"\d+", lambda run: run[0].zfill(9), compact(sheet.names[column]))
-        )
+        modes.sort(key=lambda column: natural_key(compact(sheet.names[column])))
         frequencies = np.column_stack([sheet.numbers(column) for column in modes])
         for row, mode in np.argwhere(frequencies <= 0)[:1]:
             raise sheet.error(row, modes[mode], "is not a frequency; leave a mode that was not found blank")
