@@ -35,13 +35,12 @@ shm_status shm_hilbert_size(const shm_hilbert_config *config, size_t *bytes)
     return shm_arena_size(&arena, bytes);
 }
 
-shm_status shm_hilbert_init(shm_hilbert **hilbert, const shm_hilbert_config *config, void *work, size_t bytes)
+shm_status shm_hilbert_init(const shm_hilbert_config *config, void *work, size_t work_bytes,
+                            shm_hilbert **hilbert)
 {
-    size_t needed;
-    if (!hilbert || !work || shm_hilbert_size(config, &needed) != SHM_OK)
-        return SHM_BAD_ARGUMENT;
-    if (bytes < needed)
-        return SHM_SMALL_WORKSPACE;
+    size_t needed = 0;
+    SHM_TRY(shm_hilbert_size(config, &needed));
+    SHM_TRY(shm_arena_check(needed, work, work_bytes, hilbert));
     shm_arena arena = shm_arena_on(work);
     shm_hilbert plan;
     *hilbert = layout(&plan, &arena, config);
@@ -50,8 +49,8 @@ shm_status shm_hilbert_init(shm_hilbert **hilbert, const shm_hilbert_config *con
     return SHM_OK;
 }
 
-shm_status shm_hilbert_process(shm_hilbert *hilbert, const void *samples, void *amplitude, void *phase,
-                               void *frequency)
+shm_status shm_hilbert_run(shm_hilbert *hilbert, const void *samples, void *amplitude, void *phase,
+                           void *frequency)
 {
     if (!hilbert || !samples || !amplitude || !phase || !frequency)
         return SHM_BAD_ARGUMENT;

@@ -5,7 +5,6 @@
 
 #include "shm_arena.h"
 #include "shm_simd.h"
-#include "shm_vmd_api.h"
 
 typedef struct {
     size_t order;

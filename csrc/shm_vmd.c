@@ -75,13 +75,11 @@ shm_status shm_vmd_size(const shm_vmd_config *config, size_t *bytes)
     return shm_arena_size(&arena, bytes);
 }
 
-shm_status shm_vmd_init(shm_vmd **vmd, const shm_vmd_config *config, void *work, size_t bytes)
+shm_status shm_vmd_init(const shm_vmd_config *config, void *work, size_t work_bytes, shm_vmd **vmd)
 {
-    size_t needed;
-    if (!vmd || !work || shm_vmd_size(config, &needed) != SHM_OK)
-        return SHM_BAD_ARGUMENT;
-    if (bytes < needed)
-        return SHM_SMALL_WORKSPACE;
+    size_t needed = 0;
+    SHM_TRY(shm_vmd_size(config, &needed));
+    SHM_TRY(shm_arena_check(needed, work, work_bytes, vmd));
     shm_arena arena = shm_arena_on(work);
     shm_vmd plan;
     *vmd = layout(&plan, &arena, config);

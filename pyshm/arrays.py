@@ -27,12 +27,18 @@ def check_rate(fs: Any) -> float:
     raise ValueError(f"fs must be the sampling rate in Hz, a positive number, not {fs!r}")
 
 
+def check_count(name: str, value: Any, most: int) -> int:
+    if not hasattr(value, "__index__") or not 1 <= value <= most:
+        raise ValueError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
+    return int(value)
+
+
 def check_same_rate(x: Signal, fs: float) -> None:
     """A Record knows its rate, and is never taken at another."""
     if isinstance(x, Record) and abs(x.fs / fs - 1) > RATE_TOLERANCE:
         raise RecordError(
             f"the record's sampling rate is {x.fs:g} Hz, not the expected {fs:g} Hz; "
-            "resample it with pyshm.to_rate"
+            "pass fs=record.fs, or resample it to a model's rate with pyshm.to_rate"
         )
 
 

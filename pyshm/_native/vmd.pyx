@@ -1,13 +1,13 @@
-from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 
 import numpy as np
 
 from pyshm.errors import RecordError
 
+from pyshm._native.buffers cimport address
 from pyshm._native.core cimport SHM_NOT_FINITE, check, shm_status
 
-cdef extern from "shm_vmd_api.h" nogil:
+cdef extern from "shm.h" nogil:
     ctypedef enum shm_precision:
         pass
 
@@ -27,7 +27,7 @@ cdef extern from "shm_vmd_api.h" nogil:
     const double SHM_VMD_MIN_ALPHA, SHM_VMD_MAX_ALPHA, SHM_VMD_TAU_LIMIT
 
     shm_status shm_vmd_size(const shm_vmd_config *config, size_t *bytes)
-    shm_status shm_vmd_init(shm_vmd **vmd, const shm_vmd_config *config, void *work, size_t bytes)
+    shm_status shm_vmd_init(const shm_vmd_config *config, void *work, size_t work_bytes, shm_vmd **vmd)
     shm_status shm_vmd_start(shm_vmd *vmd, const void *samples, const double *centres)
     shm_status shm_vmd_iterate(shm_vmd *vmd, size_t limit, shm_vmd_progress *progress)
     shm_status shm_vmd_finish(shm_vmd *vmd, void *modes, void *residual, double *centres)
@@ -41,8 +41,8 @@ cdef extern from "shm_vmd_api.h" nogil:
         pass
 
     shm_status shm_hilbert_size(const shm_hilbert_config *config, size_t *bytes)
-    shm_status shm_hilbert_init(shm_hilbert **hilbert, const shm_hilbert_config *config, void *work, size_t bytes)
-    shm_status shm_hilbert_process(shm_hilbert *hilbert, const void *samples, void *amplitude, void *phase,
+    shm_status shm_hilbert_init(const shm_hilbert_config *config, void *work, size_t work_bytes, shm_hilbert **hilbert)
+    shm_status shm_hilbert_run(shm_hilbert *hilbert, const void *samples, void *amplitude, void *phase,
                                    void *frequency)
 
 MAX_SAMPLES = SHM_MAX_TRANSFORM_SAMPLES
@@ -54,15 +54,6 @@ TAU_LIMIT = SHM_VMD_TAU_LIMIT
 # Some tens of milliseconds: Ctrl-C feels immediate, and waiting for the GIL costs little.
 cdef size_t UPDATES_BETWEEN_SIGNAL_CHECKS = 100_000_000
 cdef size_t SAMPLES_BETWEEN_SIGNAL_CHECKS = 2_000_000
-
-
-cdef char *address(object array) except? NULL:
-    """The data of a contiguous array of any type and shape. The caller keeps the array alive."""
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
-    cdef char *data = <char *>view.buf
-    PyBuffer_Release(&view)
-    return data
 
 
 cdef check_samples(shm_status status):
@@ -100,7 +91,7 @@ def decompose(x, double fs, size_t count, double alpha, double tau, start, doubl
     cdef shm_status status
     cdef size_t batch = UPDATES_BETWEEN_SIGNAL_CHECKS // (count * config.channels * (config.samples + 100)) + 1
     with nogil:
-        status = shm_vmd_init(&vmd, &config, work, size)
+        status = shm_vmd_init(&config, work, size, &vmd)
         if not status:
             status = shm_vmd_start(vmd, samples, first_centres)
         while not status:
@@ -123,10 +114,10 @@ def instantaneous(x, double fs):
     check(shm_hilbert_size(&config, &size))
 
     outputs = np.empty_like(x), np.empty_like(x), np.empty_like(x)
-    cdef const char *samples = address(x)
-    cdef char *amplitude = address(outputs[0])
-    cdef char *phase = address(outputs[1])
-    cdef char *frequency = address(outputs[2])
+    cdef const char *samples = <char *>address(x)
+    cdef char *amplitude = <char *>address(outputs[0])
+    cdef char *phase = <char *>address(outputs[1])
+    cdef char *frequency = <char *>address(outputs[2])
     workspace = np.empty(size, np.uint8)
     cdef void *work = address(workspace)
 
@@ -135,10 +126,10 @@ def instantaneous(x, double fs):
     cdef size_t row = 0, rows = <size_t>x.size // config.samples, at
     cdef size_t batch = SAMPLES_BETWEEN_SIGNAL_CHECKS // config.samples + 1
     with nogil:
-        status = shm_hilbert_init(&hilbert, &config, work, size)
+        status = shm_hilbert_init(&config, work, size, &hilbert)
         while not status and row < rows:
             at = row * config.samples * config.precision
-            status = shm_hilbert_process(hilbert, samples + at, amplitude + at, phase + at, frequency + at)
+            status = shm_hilbert_run(hilbert, samples + at, amplitude + at, phase + at, frequency + at)
             row += 1
             if row % batch == 0:
                 with gil:

@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyshm._native.classifier import Extractor
-from pyshm.arrays import Signal
+from pyshm.arrays import Signal, check_count
 from pyshm.errors import RecordError
 from pyshm.model.container import Kind, ModelFile
 from pyshm.model.sensor import Sensor
 from pyshm.signal.cepstrum import (
     SPACINGS,
     check_bank,
-    check_count,
     check_fits,
     check_power_of_two,
     checked_mfcc,

@@ -1,15 +1,13 @@
 """Instantaneous amplitude, phase and frequency, from the analytic signal."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
 
 from pyshm._native import vmd as native
-from pyshm.arrays import Signal, as_signal, check_rate
+from pyshm.arrays import Signal, as_signal, check_rate, check_same_rate
 from pyshm.errors import RecordError
-from pyshm.record import Record
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +32,7 @@ def instantaneous(x: Signal, fs: float) -> Instantaneous:
 
 def as_transformable(x: Signal, fs: float) -> NDArray[Any]:
     """`x` as an array that the Fourier transforms accept."""
-    if isinstance(x, Record) and not math.isclose(x.fs, fs, rel_tol=1e-3):
-        raise RecordError(f"the record is sampled at {x.fs:g} Hz, not {fs:g} Hz; pass fs=record.fs")
+    check_same_rate(x, fs)
     signal = as_signal(x)
     if not 2 <= signal.shape[-1] <= native.MAX_SAMPLES:
         raise RecordError(f"a signal needs 2 to {native.MAX_SAMPLES:,} samples; got shape {signal.shape}")

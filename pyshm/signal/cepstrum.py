@@ -1,13 +1,12 @@
 """Mel-frequency cepstral coefficients on the bridge's mel scale, 5 ln(1 + f / 5 Hz)."""
 
 from functools import lru_cache
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyshm._native.spectral import MAX_FFT, MAX_FILTERS, MAX_FRAMES, Mfcc
-from pyshm.arrays import Signal, as_signal, check_rate, check_same_rate
+from pyshm.arrays import Signal, as_signal, check_count, check_rate, check_same_rate
 from pyshm.errors import RecordError
 
 SPACINGS = ("mel", "even")
@@ -38,11 +37,6 @@ def mfcc(
     except ValueError as error:
         check_fits(transform, signal.shape[-1], frames, overlap, n_fft)
         raise RecordError(f"{error}; remove NaN and infinite samples") from None
-
-
-def check_count(name: str, value: object, largest: int) -> None:
-    if not isinstance(value, Integral) or not 1 <= int(value) <= largest:
-        raise ValueError(f"{name} must be a whole number from 1 to {largest}, not {value!r}")
 
 
 def check_power_of_two(name: str, value: int) -> None:

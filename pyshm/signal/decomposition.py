@@ -1,6 +1,5 @@
 """Variational mode decomposition."""
 
-import operator
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyshm._native import vmd as native
-from pyshm.arrays import Signal, check_rate
+from pyshm.arrays import Signal, check_count, check_rate
 from pyshm.errors import RecordError
 from pyshm.signal.analytic import as_transformable
 
@@ -54,8 +53,8 @@ def vmd(
     """
     fs = check_rate(fs)
     signal = as_transformable(x, fs)
-    modes = _count("modes", modes, native.MAX_MODES)
-    max_iter = _count("max_iter", max_iter, sys.maxsize)
+    modes = check_count("modes", modes, native.MAX_MODES)
+    max_iter = check_count("max_iter", max_iter, sys.maxsize)
     if modes > signal.shape[-1]:
         raise RecordError(f"{signal.shape[-1]} samples cannot hold {modes} modes; ask for fewer")
     if not native.MIN_ALPHA <= alpha <= native.MAX_ALPHA:
@@ -68,12 +67,6 @@ def vmd(
         raise ValueError(f"abs_tol must be above 0, or None, not {abs_tol!r}")
     start = _starting_centres(init, modes, fs)
     return Decomposition(*native.decompose(signal, fs, modes, alpha, tau, start, tol, abs_tol or 0, max_iter))
-
-
-def _count(name: str, value: int, most: int) -> int:
-    if not hasattr(value, "__index__") or not 1 <= value <= most:
-        raise ValueError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
-    return operator.index(value)
 
 
 def _starting_centres(init: str | ArrayLike, modes: int, fs: float) -> NDArray[np.float64] | None:

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "check.h"
-#include "shm_vmd_api.h"
 
 #define LONGEST 809
 #define CHANNELS 2
@@ -46,8 +45,8 @@ static shm_vmd *make_vmd(const shm_vmd_config *config)
     shm_vmd *vmd = NULL;
     size_t bytes = 0;
     CHECK(shm_vmd_size(config, &bytes) == SHM_OK && bytes <= sizeof work);
-    CHECK(shm_vmd_init(&vmd, config, work, bytes - 1) == SHM_SMALL_WORKSPACE);
-    CHECK(shm_vmd_init(&vmd, config, workspace(bytes), bytes) == SHM_OK);
+    CHECK(shm_vmd_init(config, work, bytes - 1, &vmd) == SHM_SMALL_WORKSPACE);
+    CHECK(shm_vmd_init(config, workspace(bytes), bytes, &vmd) == SHM_OK);
     return vmd;
 }
 
@@ -57,10 +56,10 @@ static void check_first_mode_is_steady(size_t n)
     shm_hilbert *hilbert = NULL;
     size_t bytes = 0;
     CHECK(shm_hilbert_size(&config, &bytes) == SHM_OK && bytes <= sizeof work);
-    CHECK(shm_hilbert_init(&hilbert, &config, work, bytes - 1) == SHM_SMALL_WORKSPACE);
-    CHECK(shm_hilbert_init(&hilbert, &config, workspace(bytes), bytes) == SHM_OK);
+    CHECK(shm_hilbert_init(&config, work, bytes - 1, &hilbert) == SHM_SMALL_WORKSPACE);
+    CHECK(shm_hilbert_init(&config, workspace(bytes), bytes, &hilbert) == SHM_OK);
     set(&amplitude, n, 7), set(&phase, n, 7), set(&frequency, n, 7);
-    CHECK(shm_hilbert_process(hilbert, &modes, &amplitude, &phase, &frequency) == SHM_OK);
+    CHECK(shm_hilbert_run(hilbert, &modes, &amplitude, &phase, &frequency) == SHM_OK);
     CHECK(get(&amplitude, n) == 7 && get(&phase, n) == 7 && get(&frequency, n) == 7);
     for (size_t j = n / 3; j < n - n / 3; j += 5) {
         CHECK(fabs(get(&amplitude, j) - 1) < 0.03);
@@ -68,7 +67,7 @@ static void check_first_mode_is_steady(size_t n)
         CHECK(fabs(get(&frequency, j) - tones[0]) < 1);
     }
     set(&modes, n - 1, NAN);
-    CHECK(shm_hilbert_process(hilbert, &modes, &amplitude, &phase, &frequency) == SHM_NOT_FINITE);
+    CHECK(shm_hilbert_run(hilbert, &modes, &amplitude, &phase, &frequency) == SHM_NOT_FINITE);
 }
 
 static void check_tones(size_t n, double tau)
