@@ -1,30 +1,22 @@
 """Where along a bridge a local loss of stiffness best explains how its modes have changed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
-from scipy import linalg
 
-from pyshm.monitoring.beam_fit import fit_beam
+from pyshm.model.monitor_results import Measurements
 from pyshm.monitoring.beam_model import Floats
+from pyshm.monitoring.crack_signatures import Signatures, crack_signatures
 from pyshm.monitoring.location_reference import Reference
 
-if TYPE_CHECKING:
-    from pyshm.model.monitor_results import Measurements
-
 _MOST_SPANS = 12
-_POSITIONS_PER_SPAN = 100
 _NEARBY = 0.1  # of the mean span: how close counts as the same place
 _CONFIDENT = 0.9  # the share of the score that the candidates hold
-_LEAST_STRENGTH = 4.5  # standard deviations
+_LEAST_STRENGTH = 5.0  # standard deviations
 _MOST_MISFIT = 4.0  # mean square, in standard deviations, of what the best crack leaves
 _SIGNATURE_ERROR = 0.2  # of a crack's signature: how closely the beam predicts it
-_SPAN_WEATHER = 0.015  # of one span's stiffness, lastingly: 4 degrees in concrete
 _FEWEST_MODES = 2
 
 
@@ -44,17 +36,6 @@ class Location:
     sensors: tuple[float | None, ...]
 
 
-@dataclass(frozen=True)
-class _Signatures:
-    """In the features of the modes that the beam describes, at the sensors on the deck."""
-
-    modes: Floats
-    selection: Floats  # takes a change of the reference's features to these
-    positions: Floats
-    cracks: Floats  # (positions, modes, 1 + sensors)
-    weather: Floats  # covariance of the lasting weather that a baseline may never have seen
-
-
 def locate(
     reference: Reference,
     recent: Measurements,
@@ -67,7 +48,7 @@ def locate(
     not vertical or not on the deck.
     """
     spans, sensors = checked_geometry(spans, sensors, reference.shapes.shape[1])
-    known = _signatures(reference.to_bytes(), spans, sensors)
+    known = crack_signatures(reference.to_bytes(), spans, sensors)
     even = np.full(len(known.positions), 1 / len(known.positions))
     nowhere = Location(
         "inconclusive", "", np.nan, known.positions, even, (), 0.0, known.modes, spans, sensors
@@ -78,26 +59,30 @@ def locate(
     shift, covariance = reference.shift(recent)
     shift = known.selection @ shift
     covariance = known.selection @ covariance @ known.selection.T + known.weather
-    strengths, sizes, _ = _match(shift, covariance, known.cracks)
-    strength = float(strengths.max())
-    for _ in range(2):  # the beam's own error grows with the crack, so it needs a first answer
-        best = strengths.argmax()
-        error = _signature_variance(sizes[best] * known.cracks[best])
-        strengths, sizes, misfit = _match(shift, covariance + error, known.cracks)
+    reach = _NEARBY * float(np.mean(spans))
+    strength, strengths, misfit = _match_with_beam_error(shift, covariance, known.cracks)
+    unexplained = misfit > _MOST_MISFIT
+    if unexplained:  # a deep crack at a support also loosens the bearing's grip on the deck
+        supports = np.cumsum([0, *spans])
+        nearest = abs(supports - known.positions[strengths.argmax()]).argmin()
+        loosened = covariance + known.bearings[nearest].T @ known.bearings[nearest]
+        there = (abs(known.positions - supports[nearest]) <= reach)[:, None, None]
+        strength, strengths, misfit = _match_with_beam_error(shift, loosened, known.cracks * there)
     nowhere = replace(nowhere, strength=strength)
-    if misfit > _MOST_MISFIT:
+    least = _LEAST_STRENGTH * np.sqrt(max(1.0, misfit))
+    if misfit > _MOST_MISFIT or (unexplained and strengths.max() < least):
         return replace(
             nowhere,
             reason="the modes have changed, but not as one crack would change them; "
             "check the sensors and the bearings",
         )
-    if strength < _LEAST_STRENGTH * np.sqrt(max(1.0, misfit)):
+    if strength < least:
         reason = "no local loss of stiffness stands out from the weather and the noise"
         return replace(nowhere, status="unchanged", reason=reason)
 
     scores = np.exp((strengths**2 - strengths.max() ** 2) / (2 * max(1.0, misfit)))
     scores /= scores.sum()
-    candidates = _candidates(known.positions, scores, _NEARBY * float(np.mean(spans)))
+    candidates = _candidates(known.positions, scores, reach)
     places = " or ".join(f"{place:.1f}" for place in candidates)
     return replace(
         nowhere,
@@ -130,46 +115,7 @@ def checked_geometry(
     return tuple(lengths.tolist()), tuple(None if np.isnan(x) else x for x in places.tolist())
 
 
-@lru_cache(maxsize=4)
-def _signatures(
-    packed_reference: bytes, spans: tuple[float, ...], sensors: tuple[float | None, ...]
-) -> _Signatures:
-    reference = Reference.from_bytes(packed_reference)
-    places = np.array(sensors, dtype=float)
-    on_deck = np.isfinite(places)
-    lengths = np.linalg.norm(reference.shapes[:, on_deck], axis=1, keepdims=True) + 1e-12
-    shapes = reference.shapes[:, on_deck] / lengths
-    features = np.column_stack([reference.mean[:, 0], shapes])
-    fit = fit_beam(np.array(spans), places[on_deck], features)
-
-    # Dropping channels and normalising again keeps only the turn of each shape, not its length.
-    turns = (linalg.null_space(shape[None]) for shape in shapes)
-    renormalise = [
-        linalg.block_diag(1, turn @ turn.T @ np.eye(len(places))[on_deck] / length)
-        for turn, length in zip(turns, lengths, strict=True)
-    ]
-    selection = linalg.block_diag(*renormalise).reshape(*features.shape, -1)[fit.measured]
-
-    cells = _POSITIONS_PER_SPAN * len(spans)
-    positions = (np.arange(cells) + 0.5) * sum(spans) / cells
-    solved = fit.beam.solve(fit.log_stiffness)
-    moments = fit.beam.moments(fit.log_stiffness, positions)
-    paired = shapes[fit.measured]
-    cracks = -fit.slopes(solved, list(moments[:, None]), paired)
-    by_span = _SPAN_WEATHER * fit.slopes(solved, solved.strains[: len(spans)], paired)
-    warmth = np.zeros_like(by_span[:1])
-    warmth[..., 0] = 0.1
-    weather = np.vstack([by_span, warmth]).reshape(len(spans) + 1, -1)
-    return _Signatures(
-        reference.frequencies[fit.measured],
-        selection.reshape(-1, reference.mean.size),
-        positions,
-        cracks,
-        weather.T @ weather,
-    )
-
-
-def _obstacle(reference: Reference, recent: Measurements, known: _Signatures) -> str:
+def _obstacle(reference: Reference, recent: Measurements, known: Signatures) -> str:
     if len(reference.mean) < _FEWEST_MODES:
         return "one mode cannot tell a crack from the weather"
     if len(known.modes) < max(_FEWEST_MODES, len(reference.mean) / 2):
@@ -180,6 +126,18 @@ def _obstacle(reference: Reference, recent: Measurements, known: _Signatures) ->
     if not any(not reason for reason in recent.reasons):
         return "none of the records could be measured"
     return ""
+
+
+def _match_with_beam_error(shift: Floats, covariance: Floats, cracks: Floats) -> tuple[float, Floats, float]:
+    """The best strength against weather and noise alone; then each strength, and the misfit, in all."""
+    strengths, sizes, _ = _match(shift, covariance, cracks)
+    strength = float(strengths.max())
+    for _ in range(2):  # the error grows with the crack, so it needs a first answer
+        best = strengths.argmax()
+        strengths, sizes, misfit = _match(
+            shift, covariance + _signature_variance(sizes[best] * cracks[best]), cracks
+        )
+    return strength, strengths, misfit
 
 
 def _match(shift: Floats, covariance: Floats, cracks: Floats) -> tuple[Floats, Floats, float]:

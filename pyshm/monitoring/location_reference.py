@@ -9,15 +9,12 @@ from __future__ import annotations
 
 import struct
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyshm.errors import ModelError
-
-if TYPE_CHECKING:
-    from pyshm.model.monitor_results import Measurements
+from pyshm.model.monitor_results import Measurements
 
 Floats = NDArray[np.float64]
 
@@ -27,7 +24,7 @@ _RECORDS_PER_DIRECTION = 8
 _TAIL_DEGREES = 4.0
 _SHARED_NOISE = 0.3  # of a typical record's variance: what even the clearest record keeps
 _UNSEEN_WEATHER = 0.05  # of a common shift past the baseline's range: what else frost may move
-_CURVED_WEATHER = 0.03  # of the shapes' shift: what straight weather directions miss of it
+_CURVED_WEATHER = 0.05  # of the shapes' shift: what straight weather directions miss of it
 _LEAST_VARIANCE = 1e-12
 _ROUNDS = 30
 

@@ -153,3 +153,14 @@ def test_the_beams_slopes_match_finite_differences():
     for part, step in enumerate(1e-3 * np.eye(len(beam.usual))):
         moved = abs(beam.solve(beam.usual + step).features(modes)) - abs(solved.features(modes))
         assert moved / 1e-3 == pytest.approx(slopes[part] * np.sign(solved.features(modes)), abs=2e-3)
+
+
+def test_a_crack_through_the_pier_section_is_located(reference):
+    recent = measure(Bridge([Damage(10, 12, 0.9)]), 20, seed=1)
+    assert locate(reference, recent, SPANS, SENSORS).position == pytest.approx(10, abs=1)
+
+
+def test_a_sensors_changed_gain_is_given_no_position(reference, healthy):
+    recent = measure(healthy, 20, seed=1)
+    where = locate(reference, replace(recent, shapes=recent.shapes * [1.2, 1, 1, 1, 1, 1]), SPANS, SENSORS)
+    assert where.status == "inconclusive"
