@@ -32,7 +32,12 @@ class AmbiguousDateError(RecordError):
 
 
 def is_stamp(text: str) -> bool:
-    return bool(re.fullmatch(_STAMP, text.strip(" '\"")))
+    return bool(re.fullmatch(_STAMP, _tidy(text)))
+
+
+def _tidy(text: str) -> str:
+    """Without quotes, and with plain spaces for the no-break ones that some locales write."""
+    return " ".join(text.split()).strip(" '\"")
 
 
 def from_epoch(seconds: float) -> datetime:
@@ -60,7 +65,7 @@ def from_number(value: float) -> datetime | None:
 
 
 def parse_date(text: str, day_first: bool = True) -> datetime | None:
-    text = text.strip(" '\"")
+    text = _tidy(text)
     if not re.fullmatch(_STAMP, text):
         return None
     if re.fullmatch(_MINUTES_AND_SECONDS, text):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from unicodedata import normalize
 
 from pyshm.readers.units import acceleration_factor, is_unit, seconds_in
 
@@ -49,7 +50,7 @@ def _mentions(name: str, pattern: str) -> bool:
 
 def split_unit(header: str) -> tuple[str, str | None]:
     """ "Time (s)", "z [g]", "t / ms" and "acc_z_mg" as name and unit."""
-    header = header.strip().strip("'\"")
+    header = normalize("NFKC", header).strip().strip("'\"")
     if not header:
         return "", None
     for bracket in reversed(list(re.finditer(_BRACKETED, header))):

@@ -9,7 +9,16 @@ from pyshm.errors import RecordError
 from pyshm.readers import headers
 from pyshm.readers.cells import cell_text, is_missing, match_number, to_number
 from pyshm.readers.limits import MAX_COLUMNS
-from pyshm.readers.rows import VALUES, Kind, Row, filled, is_blank_or_comment, is_unit_row, kind_of
+from pyshm.readers.rows import (
+    LONE_BLANK,
+    VALUES,
+    Kind,
+    Row,
+    filled,
+    is_blank_or_comment,
+    is_unit_row,
+    kind_of,
+)
 
 HEAD_ROWS = 400  # the table must start well within these
 SAMPLE_ROWS = 12
@@ -106,7 +115,9 @@ def _is_data(row: Row, kinds: list[Kind]) -> bool:
     """Whether a row is data, though perhaps spoilt."""
     if len(kinds) == 1 and len(row) == 1:
         text = str(row[0]).strip()
-        return is_missing(text) or bool(re.fullmatch(r"(?:[a-z]+ )?[-+]?\d+(?:[.,]\d{3,})?", text))
+        return (is_missing(text) and text != LONE_BLANK) or bool(
+            re.fullmatch(r"(?:[a-z]+ )?[-+]?\d+(?:[.,]\d{3,})?", text)
+        )
     right, wrong = _fit(row, kinds)
     keyed = kind_of(row[0]) is Kind.TEXT and not re.search(r"\d", str(row[0]))  # "Gain,2", or "time,1,2"
     return right > 0 and (not wrong or (right >= wrong and not keyed))
@@ -128,7 +139,7 @@ def _read_header(
             return headers.with_units(rows[index - 1], rows[index])
     names, units = headers.with_units(rows[-1] if rows else blank, blank)
     is_title = len(names) == 1 and not (
-        units[0] or re.fullmatch(r"[\w-]+", names[0]) or headers.axis(names[0])
+        units[0] or re.fullmatch(r"\w[\w-]*", names[0]) or headers.axis(names[0])
     )
     return blank if is_title else names, units
 
@@ -138,7 +149,9 @@ def _header_cells(row: Row, width: int) -> list[str]:
     commented = bool(_COMMENT_MARK.match(cells[0]))
     cells[0] = _COMMENT_MARK.sub("", cells[0])
     if len(cells) == 1 < width:  # with another separator than the data's
-        return re.split(r"\s*[,;\t]\s*" + (r"|\s+(?![(\[])" if commented else ""), cells[0])
+        return re.split(
+            r"\s*[,;\t]\s*" + (r"|\s+(?![(\[])" if commented and ":" not in cells[0] else ""), cells[0]
+        )
     if any(cells[width:]):
         # Spaces cut "Time (s)" in two, and a header may follow a tag: "# t x", ";Headers,t,x".
         cells = re.sub(r"\t(?=[(\[])", " ", "\t".join(cells)).split("\t")

@@ -216,8 +216,12 @@ def _labels(sheet: Sheet, column: int | None) -> tuple[str, ...] | None:
     """Labels that differ only in case, spacing or a full stop are one class, under its usual spelling."""
     if column is None or not any(labels := sheet.text(column)):
         return None
-    keys = {label: " ".join(normalize("NFKC", label).casefold().rstrip(".").split()) for label in labels}
-    usual = {keys[label]: label for label, _ in reversed(Counter(labels).most_common())}
+    labels = [" ".join(normalize("NFKC", label).split()) for label in labels]
+    uses = Counter(labels)
+    keys = {label: label.casefold().rstrip(".") for label in uses}
+    usual = {
+        keys[label]: label for label in sorted(uses, key=lambda label: (uses[label], -len(label), label))
+    }
     return tuple(usual[keys[label]] for label in labels)
 
 

@@ -13,6 +13,7 @@ from pyshm.readers.units import is_unit
 Row = Sequence[Any]
 
 WHITESPACE = " "
+LONE_BLANK = "--"  # stands for a line of only "", which is a missing value or, under a title, an empty row
 SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)  # those least likely to be part of a value first
 
 _SUMMARY = re.compile(r"\W*(?:(?:grand )?totals?|sum|summe|mean|average|avg|min|max|std(?:ev)?)\W*", re.I)
@@ -42,8 +43,8 @@ def kind_of(cell: Any) -> Kind:
 def split_line(line: str, separator: str) -> list[str]:
     if separator == WHITESPACE:
         line = line.replace("\t", " ").strip()
-    if line == '""':  # how CSV writers tell a lone blank cell from an empty line
-        return ["nan"]
+    if line == '""':
+        return [LONE_BLANK]
     if '"' in line:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return re.split(" +", line) if separator == WHITESPACE else line.split(separator)

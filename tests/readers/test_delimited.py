@@ -130,6 +130,7 @@ def test_other_names_are_kept(header, save, table, axes):
         (",0,1,2", "{i},{x},{y},{z}", 200, [0, 1, 2]),
         ("0,1,2", "{x},{y},{z}", 200, [0, 1, 2]),
         ("Span 2, second run", "{z}", 200, [2]),
+        ('Span 2\n""', "{z}", 200, [2]),
         ("", "{z}", 200, [2]),
     ],
 )
@@ -177,7 +178,7 @@ CLOCK = "10:{minute:02}:{second:06.3f}"
         ("time", f"2024-05-17 {CLOCK} UTC+02:00", LOCAL.replace(tzinfo=timezone(timedelta(hours=2)))),
         ("time", f"'17-May-2024 {CLOCK}'", LOCAL),
         ("time", f"17.05.2024 {CLOCK}", LOCAL),
-        ("time", f"5/17/2024 {CLOCK} PM", LOCAL + timedelta(hours=12)),
+        ("time", f"5/17/2024 {CLOCK}\u202fPM", LOCAL + timedelta(hours=12)),
         ("time", f"05/06/2024 {CLOCK}", None),
         ("date,time", f"2024-05-17,{CLOCK}", LOCAL),
         ("time", CLOCK, None),
@@ -254,6 +255,11 @@ def test_a_row_with_cells_missing_or_to_spare_never_shifts_the_axes(spoil, save,
     np.testing.assert_allclose(before.data, axes[:, :450])
     np.testing.assert_allclose(after.data, axes[:, 451:])
     assert after.offset == 451 / 200
+
+
+def test_a_quoted_blank_in_a_lone_column_is_a_gap(save, table):
+    with pytest.raises(GapError, match="data row 450"):
+        read(save(with_line(450, lambda _: '""')(table("z", "{z}"))), 200)
 
 
 def test_half_a_number_at_the_end_is_dropped(save, table):
