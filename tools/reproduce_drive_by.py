@@ -124,7 +124,7 @@ def narrow_bands(study: Study, spectra: NDArray, hz: NDArray, axes: Any) -> None
     axes.plot(centres, control, color="0.5", linewidth=0.6, label="control: no mass")
     axes.plot(centres, loaded, linewidth=0.9, label=f"{STUDIED} kg")
     axes.set(
-        xlabel="Hz", ylabel="accuracy", title="One 7.63 Hz band at a time", xlim=(0, hz[-1]), ylim=(0.3, 1)
+        xlabel="Hz", ylabel="accuracy", title="One 7.63 Hz band at a time", xscale="log", ylim=(0.3, 1.02)
     )
     axes.legend(loc="upper right")
 
@@ -195,11 +195,12 @@ def main() -> None:
     spectrum = pyshm.Spectrum(LAB.fs, n_fft=1 << 17, channels=REAR)
     spectra = spectrum.fit_transform(heavy.records)
     figure = Figure(figsize=(9, 7), layout="constrained")
+    grid = figure.add_gridspec(2, 2, hspace=0.1)
     bandwidth(heavy, spectra, spectrum.frequencies_)
-    narrow_bands(heavy, spectra, spectrum.frequencies_, figure.add_subplot(2, 1, 1))
+    narrow_bands(heavy, spectra, spectrum.frequencies_, figure.add_subplot(grid[0, :]))
     filter_banks(heavy)
     kernels_and_frames(heavy)
-    principal_components(heavy, spectra, [figure.add_subplot(2, 2, at, projection="3d") for at in (3, 4)])
+    principal_components(heavy, spectra, [figure.add_subplot(grid[1, at], projection="3d") for at in (0, 1)])
     if args.figure:
         figure.savefig(args.figure, dpi=90)
 

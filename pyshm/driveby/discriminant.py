@@ -24,11 +24,12 @@ class ClassSpread(NamedTuple):
     def of(cls, rows: NDArray, labels: NDArray) -> "ClassSpread":
         _, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
         means = np.array([rows[codes == code].mean(axis=0, dtype=float) for code in range(len(counts))])
-        deviations = (rows - means[codes]).astype(rows.dtype)
+        deviations = -means.astype(rows.dtype)[codes]
+        deviations += rows
         variance = np.einsum("ij,ij->j", deviations, deviations, dtype=float) / max(len(rows) - len(means), 1)
         # With a handful of passes some feature is steady by chance; half a typical pass more tempers that.
         spread = np.maximum(np.sqrt(variance + 0.5 * np.median(variance) / len(rows)), _TINY_SPREAD)
-        deviations /= spread
+        deviations /= spread.astype(rows.dtype)
 
         first, second = np.triu_indices(len(means), 1)
         gaps = ((means[first] - means[second]) / spread) ** 2 / (1 / counts[first] + 1 / counts[second])[
@@ -48,6 +49,8 @@ def fit_discriminant(rows: NDArray, labels: NDArray, shrinkage: float) -> Linear
     is shrunk towards a multiple of the identity keeps their noise out of the weights.
     """
     classes = ClassSpread.of(rows, labels)
+    if not classes.deviations.any():
+        raise ValueError("the passes of each class are copies of one; their spread is needed, so record more")
     columns = classes.ranking[:_MOST_COLUMNS]
     relevance = (classes.f_ratio / (1 + classes.f_ratio))[columns] ** 4
     scale = relevance / relevance.max() / classes.spread[columns]

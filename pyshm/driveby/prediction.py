@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pyshm.archive import Failure, map_files
 from pyshm.driveby.pass_files import PassFile, at_sensor_rate, listed_files
-from pyshm.errors import ModelError
+from pyshm.errors import ModelError, RecordError
 from pyshm.files import FilePath
 from pyshm.model.classifier import Classifier
 from pyshm.model.storage import load
@@ -51,8 +51,12 @@ def _files(path: Path, alone: bool) -> list[PassFile]:
     if path.is_dir() or (alone and path.suffix != ".npy" and path.is_file()):
         from pyshm.readers.listing import read_listing  # slow to import, beside classifying one file
 
-        return listed_files(read_listing(path))
-    return [PassFile(path)]
+        try:
+            return listed_files(read_listing(path))
+        except RecordError:
+            if alone:
+                raise
+    return [PassFile(path)]  # a folder that lists nothing is then refused in its turn
 
 
 def _classify_file(model: Classifier, reading: Mapping[str, Any], file: PassFile) -> Prediction:

@@ -169,6 +169,12 @@ def test_bad_settings_and_labels_are_refused(settings, labels, message):
         pyshm.DriveBy(**{"fs": 200, **settings}).fit(tones(6)[0], list(labels))
 
 
+def test_copies_of_one_pass_a_class_are_refused():
+    batch, labels = tones(2)
+    with pytest.raises(ValueError, match="copies"):
+        pyshm.DriveBy(200).fit(batch * 3, np.tile(labels, 3))
+
+
 def test_an_unfitted_model_says_so():
     with pytest.raises(NotFittedError):
         pyshm.DriveBy(200).predict(tones(1)[0])

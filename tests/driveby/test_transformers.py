@@ -6,7 +6,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import pyshm
-from pyshm.driveby.transformers import Spectrum
 
 FS = 500
 LABELS = np.resize([40, 50], 12)
@@ -34,7 +33,7 @@ def test_a_searched_pipeline_exports(tmp_path):
 
 @pytest.mark.parametrize("length", [3000, 9000])
 def test_spectrum_is_the_fourier_sum_at_its_lines_for_shorter_and_longer_passes(length):
-    step = Spectrum(FS, fmin=30, fmax=35, channels=0).fit(BATCH)
+    step = pyshm.Spectrum(FS, fmin=30, fmax=35, channels=0).fit(BATCH)
     assert 30 <= step.frequencies_[0] < 30 + FS / 4096 and 35 - FS / 4096 < step.frequencies_[-1] <= 35
     x = np.random.default_rng(1).standard_normal((2, length))
     waves = np.exp(-2j * np.pi * np.outer(step.frequencies_, np.arange(length)) / FS)
@@ -45,4 +44,4 @@ def test_spectrum_is_the_fourier_sum_at_its_lines_for_shorter_and_longer_passes(
 @pytest.mark.parametrize("band", [{"fmax": 300}, {"fmin": 20, "fmax": 10}])
 def test_spectrum_refuses_an_impossible_band(band):
     with pytest.raises(ValueError, match="fmin and fmax"):
-        Spectrum(FS, **band).fit(BATCH)
+        pyshm.Spectrum(FS, **band).fit(BATCH)
