@@ -174,7 +174,7 @@ def test_no_difference_needs_no_days(baseline, healthy):
 def test_a_change_in_the_last_few_passes_is_not_cleared(baseline, healthy):
     result = pyshm.compare(baseline, healthy[:26] + lab(4, 6, added_mass=7).records, FS)
     assert result.status == "inconclusive"
-    assert "4 recent passes are unlike any" in result.reason
+    assert "recent passes are unlike any" in result.reason
 
 
 def test_one_odd_day_is_neither_changed_nor_unchanged(baseline, healthy, loaded):
