@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pyshm.errors import RecordError
 from pyshm.readers.headers import compact, is_acceleration, is_other_sensor, split_unit
-from pyshm.readers.limits import MAX_COLUMNS, check_values
+from pyshm.readers.limits import MAX_COLUMNS, MAX_VALUES, check_values
 from pyshm.readers.source import Column, Source
 
 _RATE = r"(?:fs|sr|rate|sampl(?:e|ing)?(?:rate|freq(?:uency)?))(?:hz)?"
@@ -19,10 +19,9 @@ _STEP = r"dt|deltat|tinterval|sampl(?:e|ing)(?:period|interval)"
 
 
 def read_npy(path: Path) -> Source:
-    # Mapping the file checks its length against its header, and reads nothing.
-    mapped = np.load(str(path), mmap_mode="r")
-    check_values(mapped.size)
-    array = np.array(mapped)
+    if path.stat().st_size > MAX_VALUES:
+        check_values(np.load(path, mmap_mode="r").size)
+    array = np.load(path)
     if array.dtype.names:
         return Source([c for name in array.dtype.names for c in columns_of(array[name], name)])
     return Source(columns_of(array))

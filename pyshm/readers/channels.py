@@ -1,5 +1,6 @@
 """Which columns are channels, and what to call them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -41,16 +42,17 @@ def _narrow(columns: list[Column], keep: Callable[[Column], object]) -> list[Col
 
 
 def _has_values(column: Column) -> bool:
-    return bool(np.isfinite(column.values[:100]).any() or np.isfinite(column.values).any())
+    return any(map(math.isfinite, column.values[:1])) or bool(np.isfinite(column.values).any())
 
 
 def _table_channels(columns: list[Column]) -> list[Column]:
     """The columns that are most surely an accelerometer's own."""
-    columns = _narrow(columns, lambda column: not headers.is_other_sensor(column.name, column.unit))
-    columns = _narrow(columns, lambda column: not headers.is_derived(column.name))
-    columns = _narrow(columns, _is_acceleration)
-    if not any(map(_is_acceleration, columns)) and {headers.axis(c.name) for c in columns} >= set("xyz"):
-        columns = _narrow(columns, lambda column: headers.axis(column.name))
+    if any(column.name or column.unit for column in columns):
+        columns = _narrow(columns, lambda column: not headers.is_other_sensor(column.name, column.unit))
+        columns = _narrow(columns, lambda column: not headers.is_derived(column.name))
+        columns = _narrow(columns, _is_acceleration)
+        if not any(map(_is_acceleration, columns)) and {headers.axis(c.name) for c in columns} >= set("xyz"):
+            columns = _narrow(columns, lambda column: headers.axis(column.name))
     columns = _narrow(columns, lambda column: headers.axis(column.name) or _has_values(column))
     return _narrow(columns, lambda column: not _is_magnitude(column, columns))
 

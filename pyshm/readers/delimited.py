@@ -54,7 +54,7 @@ def _join(parsed: Iterator[Arrays], blocks_expected: float) -> Arrays:
     first = next(parsed)
     count = len(first[0])
     # The first block foretells the rest, so that a file far over the limit is refused at once.
-    limits.check_values(int(len(first) * count * blocks_expected / 2))
+    limits.check_values(int(0.8 * len(first) * count * blocks_expected))
     columns = list(first)
     for arrays in parsed:
         stop = count + len(arrays[0])

@@ -40,8 +40,10 @@ def refusing_damage() -> Iterator[None]:
     """Each library fails in its own way on a damaged file, and a batch must be able to go on."""
     try:
         yield
-    except (RecordError, ImportError, MemoryError, FileNotFoundError, NotADirectoryError, PermissionError):
+    except (RecordError, ImportError, FileNotFoundError, NotADirectoryError, PermissionError):
         raise
     except Exception as error:
+        if isinstance(error, MemoryError):
+            raise RecordError("the file's samples do not fit in memory; split it") from error
         detail = " ".join(str(error).split())[:200] or type(error).__name__
         raise RecordError(f"the file is damaged, or is not what its name says ({detail})") from error

@@ -134,10 +134,10 @@ def _read_header(
 ) -> tuple[list[str], list[str | None]]:
     rows = [cells for row in above[-4:] if (cells := _aligned(_header_cells(row, len(kinds)), kinds, body))]
     blank = [""] * len(kinds)
-    for index in reversed(range(1, len(rows))):
-        if is_unit_row(rows[index]):
-            return headers.with_units(rows[index - 1], rows[index])
-    names, units = headers.with_units(rows[-1] if rows else blank, blank)
+    while len(rows) > 2 and not is_unit_row(rows[-1]) and any(map(is_unit_row, rows[1:])):
+        rows.pop()  # further rows under the units
+    unit_row = rows.pop() if len(rows) > 1 and is_unit_row(rows[-1]) else blank
+    names, units = headers.with_units(rows[-1] if rows else blank, unit_row)
     is_title = len(names) == 1 and not (
         units[0] or re.fullmatch(r"\w[\w-]*", names[0]) or headers.axis(names[0])
     )
