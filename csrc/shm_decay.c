@@ -20,6 +20,7 @@
 /* A mode counts when it explains this many noise variances beyond its degrees of freedom. */
 #define LEAST_ENERGY 30.0
 #define MOST_RELATIVE_SPREAD 0.005
+#define DISTURBED_DEGREES 8.0
 #define CLOSE_MODES 0.03
 #define MOST_DAMPING 0.2
 
@@ -171,7 +172,7 @@ static int settle(shm_decay *decay, const shm_modes *modes, const shm_centred *r
     const size_t finest = 1 + (size_t)(0.25f / modes->mode[modes->head.count - 1].frequency);
     size_t stride = 2 * block;
     int growing = 1;
-    if (fall->end - fall->free < 8 * decay->fit.modes)
+    if (fall->end - fall->free < 8 * decay->fit.modes + finest)
         return 0;
     for (int pass = 0; pass < PASSES; pass++) {
         if (!solve_from(decay, record, fall->free, fall->end))
@@ -192,6 +193,27 @@ static int settle(shm_decay *decay, const shm_modes *modes, const shm_centred *r
         move_poles(decay, modes);
     }
     return 0;
+}
+
+static double misfit_between(shm_decay *decay, const shm_centred *record, size_t start, size_t end)
+{
+    shm_stretch *part = &decay->trial_stretch;
+    shm_stretch_begin(part, &decay->fit, end);
+    shm_stretch_extend(part, part, &decay->fit, record, start);
+    return shm_damped_solve(&decay->fit, part, &decay->trial_step) ? decay->trial_step.misfit : HUGE_VAL;
+}
+
+/* The variances assume white noise. A light vehicle, a hidden mode or lost samples leave errors at the modes'
+   own frequencies instead, and then two parts of the stretch fit much better apart than together. Returns the
+   factor by which the variances fall short. */
+static double disturbance(shm_decay *decay, const shm_centred *record)
+{
+    const size_t start = decay->stretch.start, end = decay->stretch.end, poles = 2 * decay->fit.modes;
+    const size_t quarter = (end - start) / 4, split = start + (quarter > 2 * poles ? quarter : 2 * poles);
+    const double apart =
+        misfit_between(decay, record, start, split) + misfit_between(decay, record, split, end);
+    const double freed = (double)(poles * (decay->fit.channels + 1)), chance = freed + 3 * sqrt(2 * freed);
+    return 1 + fmax(0, decay->step.misfit - apart - chance) / DISTURBED_DEGREES;
 }
 
 /* Two poles that have passed each other have exchanged modes, unless they start close together. */
@@ -222,6 +244,7 @@ size_t shm_decay_fit(shm_decay *decay, const shm_modes *modes, const shm_centred
         fit->weight[c] = 1;
     if (!settle(decay, modes, record, fall))
         return 0;
+    const double doubt = disturbance(decay, record);
     for (size_t k = 0; k < fit->modes; k++) {
         const double *step = decay->step.step + 2 * k, variance = shm_damped_variance(fit, &decay->step, k);
         const double rate = fit->poles[k].rate + step[0], angle = fit->poles[k].angle + step[1];
@@ -229,7 +252,8 @@ size_t shm_decay_fit(shm_decay *decay, const shm_modes *modes, const shm_centred
         if (keeps_order(fit, modes, k) && strayed > -modes->mode[k].below && strayed < modes->mode[k].above &&
             stands_out(decay, k) && sqrt(variance) < MOST_RELATIVE_SPREAD * angle &&
             hypot(step[0], step[1]) < 3 * sqrt(variance)) {
-            const shm_estimate fitted = {angle / (2 * SHM_PI), 4 * SHM_PI * SHM_PI / variance, rate / angle};
+            const shm_estimate fitted = {angle / (2 * SHM_PI), 4 * SHM_PI * SHM_PI / (doubt * variance),
+                                         rate / angle};
             found[k] = fitted;
             seen++;
         }

@@ -15,6 +15,9 @@
 #define FROST_REACH 7.0
 /* No record adds more than this share of the threshold, so that an alarm takes at least four. */
 #define MOST_EVIDENCE 0.3
+/* A variance above the baseline's usual limit is trusted less than it claims, since nothing has checked such
+   claims. At this many times the limit, the mode counts as not seen. */
+#define MOST_MURK 30.0
 #define MOST_UNEVEN 6.0 /* standard deviations; a larger change of shape excuses no more */
 
 enum { OFF, SLOPE, BEND, COLUMNS };
@@ -39,6 +42,7 @@ shm_status shm_detector_open(shm_detector *detector, const shm_model *model)
     const size_t modes = head->modes;
     detector->centres = shm_cursor_take(&cursor, 1, modes, sizeof(float));
     detector->noise_gains = shm_cursor_take(&cursor, 1, modes, sizeof(float));
+    detector->noise_limits = shm_cursor_take(&cursor, 1, modes, sizeof(float));
     detector->correlation = shm_cursor_take(&cursor, modes, modes, sizeof(float));
     detector->bends = shm_cursor_take(&cursor, 1, modes, sizeof(float));
     detector->bend_errors = shm_cursor_take(&cursor, 1, modes, sizeof(float));
@@ -53,6 +57,7 @@ shm_status shm_detector_open(shm_detector *detector, const shm_model *model)
         shm_all_within(detector->shape_axis, modes * head->channels, -2, 2) &&
         shm_all_within(detector->centres, modes, -80, 80) &&
         shm_all_within(detector->noise_gains, modes, 0, SHM_LARGEST_STORED) &&
+        shm_all_within(detector->noise_limits, modes, 1e-30f, SHM_LARGEST_STORED) &&
         shm_all_within(detector->correlation, modes * modes, -1, 1) && head->patience > 0 &&
         shm_all_within(&head->allowance, 1, 0, 1e3f) && shm_all_within(&head->threshold, 1, 1e-3f, 1e3f) &&
         shm_all_within(&head->index_mean, 1, -80, 80) &&
@@ -81,10 +86,11 @@ static weather_index observe(shm_detector *detector, const shm_measurement *meas
     for (size_t k = 0; k < detector->head.modes; k++) {
         const double frequency = measurement->frequency[k], spread = measurement->uncertainty[k];
         detector->observed[k] = NAN;
-        if (!(frequency > 0 && isfinite(frequency) && isfinite(spread)))
+        const double noise = square(spread / frequency), murk = noise / detector->noise_limits[k];
+        if (!(frequency > 0 && isfinite(frequency) && murk < MOST_MURK))
             continue;
         detector->observed[k] = log(frequency) - detector->centres[k];
-        detector->noise[k] = detector->noise_gains[k] * square(spread / frequency);
+        detector->noise[k] = detector->noise_gains[k] * noise * fmax(1, murk);
         size_t at = seen++;
         for (; at && sorted[at - 1] > detector->observed[k]; at--)
             sorted[at] = sorted[at - 1];

@@ -16,9 +16,8 @@ typedef struct {
 
 typedef struct {
     shm_detector_head head;
-    const float *centres, *noise_gains, *correlation;
-    /* Sun on one span changes the shapes along `shape_axis`, and the frequencies by `bends` times its square.
-     */
+    const float *centres, *noise_gains, *noise_limits, *correlation;
+    /* Sun on one span moves the shapes along `shape_axis`, and frequencies by `bends` times the square. */
     const float *shape_means, *shape_axis, *bends, *bend_errors;
     shm_curve weather; /* each mode's log frequency, against the weather index */
     shm_curve thermal; /* the weather index, against temperature; may be empty */

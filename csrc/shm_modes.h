@@ -11,6 +11,7 @@ typedef struct {
     uint32_t method, count;
     uint32_t frame, decimation; /* a spectrum reads `frame` points, `decimation` samples apart */
     uint32_t block;             /* samples in one step of the envelope */
+    uint32_t shortest;          /* samples in a record */
     float tolerance;            /* the share of a decay's energy that the modes may leave unexplained */
     float oversampling;         /* samples that share one independent value of the noise */
     float shape_limit;          /* the most that healthy shapes differ from the baseline's, as 1 - MAC */

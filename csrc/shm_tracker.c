@@ -30,7 +30,7 @@ shm_status shm_tracker_open(shm_tracker *tracker, const shm_model *model)
     modes->shapes = shm_cursor_take(&cursor, head->count, modes->channels, sizeof(float));
     int sound = cursor.next && head->method <= SHM_AMBIENT && head->count - 1 < SHM_MAX_MODES &&
                 head->frame >= 64 && head->frame <= MAX_FRAME && !(head->frame & (head->frame - 1)) &&
-                head->decimation - 1 < MAX_DECIMATION && head->block >= 8 &&
+                head->decimation - 1 < MAX_DECIMATION && head->block >= 8 && head->shortest >= 8 &&
                 head->block <= SHM_MONITOR_MAX_SAMPLES && within(head->tolerance, 0, 1) &&
                 within(head->oversampling, 1, 1e6f) && within(head->shape_limit, 0, 1);
     for (size_t k = 0; sound && k < head->count; k++) {
@@ -194,15 +194,13 @@ static shm_abstention measure_ambient(shm_tracker *tracker, const shm_centred *r
 static shm_abstention measure(shm_tracker *tracker, const float *samples, size_t count, int32_t *channel)
 {
     const shm_modes_head *head = &tracker->modes.head;
-    const int ambient = head->method == SHM_AMBIENT;
-    const size_t shortest = ambient ? (size_t)head->frame * head->decimation : 3 * (size_t)head->block;
     shm_centred record = {samples, tracker->offset, count, 1};
-    if (count < shortest || count > SHM_MONITOR_MAX_SAMPLES)
+    if (count < head->shortest || count > SHM_MONITOR_MAX_SAMPLES)
         return SHM_ABSTAIN_LENGTH;
     const shm_abstention reason = screen_and_centre(tracker, &record, channel);
     if (reason != SHM_JUDGED)
         return reason;
-    return ambient ? measure_ambient(tracker, &record) : measure_decays(tracker, &record);
+    return head->method == SHM_AMBIENT ? measure_ambient(tracker, &record) : measure_decays(tracker, &record);
 }
 
 void shm_tracker_measure(shm_tracker *tracker, const float *samples, size_t count, shm_measurement *result)

@@ -65,6 +65,11 @@ class MonitorModel:
         return self._tracker.modes.shapes if self._tracker else np.empty((len(self.frequencies), 0))
 
     @property
+    def min_samples(self) -> int | None:
+        """A shorter record is not judged."""
+        return self._tracker.modes.shortest if self._tracker else None
+
+    @property
     def band(self) -> float | None:
         """The highest frequency that the model reads, in Hz."""
         return self.sensor and min(_SEARCHED_ABOVE * float(self.frequencies.max()), self.sensor.fs / 2)
@@ -142,7 +147,11 @@ class MonitorModel:
             "kind": "monitor",
             "input": "records" if self.sensor else "frequencies",
             **(self.sensor.describe() if self.sensor else {}),
-            **({"method": self._tracker.modes.method.name.lower()} if self._tracker else {}),
+            **(
+                {"method": self._tracker.modes.method.name.lower(), "min_samples": self.min_samples}
+                if self._tracker
+                else {}
+            ),
             "frequencies": self.frequencies.round(4).tolist(),
             "temperature_range": (
                 [round(head.lowest_temperature, 2), round(head.highest_temperature, 2)]

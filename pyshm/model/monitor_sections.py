@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pyshm.model.monitor_results import Floats
 
-_MODES_HEAD = struct.Struct("<5I3f")
+_MODES_HEAD = struct.Struct("<6I3f")
 _DETECTOR_HEAD = struct.Struct("<6I8f")
 
 
@@ -27,6 +27,7 @@ class ModeSet:
     frame: int
     decimation: int
     block: int
+    shortest: int
     tolerance: float
     oversampling: float
     shape_limit: float
@@ -36,7 +37,7 @@ class ModeSet:
     shapes: Floats
 
     def to_bytes(self) -> bytes:
-        sizes = self.method, len(self.frequencies), self.frame, self.decimation, self.block
+        sizes = self.method, len(self.frequencies), self.frame, self.decimation, self.block, self.shortest
         table = np.column_stack([self.frequencies, self.damping, self.reach])
         return _MODES_HEAD.pack(*sizes, self.tolerance, self.oversampling, self.shape_limit) + _floats(
             table, self.shapes

@@ -17,6 +17,7 @@ FEWEST_RECORDS = 15
 _FEWEST_VALUES = 8  # of one mode, or of temperature
 _FOLDS = 10
 _PATIENCE = 20
+_LEAST_ALLOWANCE = 0.9
 _FEWEST_ABOVE = 4  # held-out scores beyond which ranks give way to a fitted tail
 _WARM_MARGIN = 0.15  # of the baseline's range; cold gets almost none, since freezing comes suddenly
 
@@ -72,7 +73,8 @@ def _check(baseline: Measurements, temperatures: Floats) -> None:
 
 def _section(baseline: Measurements, temperatures: Floats, calibration: _Calibration) -> bytes:
     frequencies = baseline.frequencies.astype(np.float64)
-    weather = fit_weather(np.log(frequencies), (baseline.uncertainty / frequencies) ** 2, temperatures)
+    noise = (baseline.uncertainty / frequencies) ** 2
+    weather = fit_weather(np.log(frequencies), noise, temperatures)
     known = temperatures[np.isfinite(temperatures)]
     cold, warm = _judged_range(-weather.index)
     head = DetectorHead(
@@ -90,7 +92,10 @@ def _section(baseline: Measurements, temperatures: Floats, calibration: _Calibra
         weather.index.var(ddof=1) + 1e-10,
         *(_judged_range(known) if len(known) else (0.0, 0.0)),
     )
-    tables = weather.centres, weather.noise_gains, weather.correlation
+    noise_limits = (
+        np.nanquantile(noise, 0.9, axis=0) + 1e-20 if baseline.shapes.size else np.ones(len(noise.T))
+    )
+    tables = weather.centres, weather.noise_gains, noise_limits, weather.correlation
     uneven = fit_uneven_warmth(baseline.shapes, weather.residuals, weather.precision)
     return pack_detector(
         head, *tables, *uneven, *weather.curve, *weather.thermal, calibration.scores, calibration.log_p_values
@@ -131,5 +136,5 @@ def _alarm_limits(surprise: Floats, degrees: int, stiffness: Floats | None) -> t
     shared = max(0, *((ordered[1:] * ordered[:-1]).sum() / energy for ordered in orders))
     lasting = min(1, shared + 6 / len(surprise))
     scale = max(1, np.sqrt(energy / len(surprise) / degrees))
-    allowance = 0.75 + np.sqrt(lasting * stats.chi2.isf(1e-3, degrees))
+    allowance = _LEAST_ALLOWANCE + np.sqrt(lasting * stats.chi2.isf(1e-3, degrees))
     return min(1e3, scale * allowance), min(1e3, scale * (9 + degrees / 3))

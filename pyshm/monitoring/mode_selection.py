@@ -133,12 +133,15 @@ def _mode_set(trial: _Trial, shortest: int, candidates: _Candidates) -> ModeSet:
     alike = (shapes @ shapes.T) ** 2 > 0.2
     gaps = frequencies - frequencies[:, np.newaxis]
     room = np.column_stack([np.where(alike & (side > 0), side, np.inf).min(axis=1) for side in (-gaps, gaps)])
-    block = np.clip(1 / room.min(), 1.5 * period, 5 * period)
+    beat = np.clip(1 / room.min(), 1.5 * period, 5 * period)
+    block = round(max(beat, 8, 48 * trial.oversampling / shapes.shape[1]))
+    frame = int(np.clip(2**exponent, 64, _LONGEST_FRAME))
     return ModeSet(
         trial.method,
-        frame=int(np.clip(2**exponent, 64, _LONGEST_FRAME)),
+        frame=frame,
         decimation=decimation,
-        block=round(max(block, 8, 48 * trial.oversampling / shapes.shape[1])),
+        block=block,
+        shortest=frame * decimation if trial.method == Method.AMBIENT else 3 * block,
         tolerance=trial.tolerance,
         oversampling=trial.oversampling,
         shape_limit=1.0,

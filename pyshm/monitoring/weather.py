@@ -16,6 +16,7 @@ _ROUNDS = 6
 _ROUNDS_BEFORE_LOCAL = 3
 _FIT_DOUBT = 4.0  # the error of a curve lasts as long as the weather does, so it weighs more than scatter
 _FROST_SLOPE = 0.07
+_BENDS_BELOW = 0.7  # of the range of temperature
 _OUTLIER = 3.0**2
 _LEAST_VARIANCE = 1e-5**2  # of log frequency; float32 frequencies resolve little better
 
@@ -61,7 +62,7 @@ class _Scatter:
             np.maximum(self.steady, _LEAST_VARIANCE, out=self.steady)
 
     def find_local(self, knots: Floats, x: Floats, squares: Floats, noise: Floats) -> None:
-        """Adds variance where several neighbours scatter too much, as where two modes meet in a frost."""
+        """Adds variance where neighbours scatter too much, as where two modes meet in a frost."""
         count = min(len(x), max(5, len(x) // 30))
         near = np.argpartition(abs(x - knots[:, np.newaxis]), count - 1, axis=1)[:, :count]
         capped = np.minimum(squares / (self.steady + self.gain * noise), _OUTLIER)
@@ -147,6 +148,8 @@ def _correlation(standard: Floats, removed: Floats) -> Floats:
 
 def _fit_thermal(temperatures: Floats, index: Floats, blur: Floats) -> Curve:
     knots = place_knots(temperatures)
+    # A noisy thermometer feigns a bend at the warm end, which would then be carried into warmer weather.
+    knots = np.append(knots[:-1][knots[:-1] < knots[0] + _BENDS_BELOW * np.ptp(knots)], knots[-1])
     y, blur = index[:, np.newaxis], blur[:, np.newaxis]
     no_noise, trust = np.zeros_like(y), np.ones_like(y)
     scatter = _Scatter.halved(y - y.mean(), no_noise, knots)

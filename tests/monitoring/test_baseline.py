@@ -1,0 +1,134 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import signal
+
+import pyshm
+from pyshm.model.monitor_results import MonitorState
+from tools.monitor_field_data import kw51
+
+HZ = np.array([3.9, 5.0, 9.8, 10.3, 12.7])
+PER_DEGREE = np.array([-0.0012, -0.0006, -0.001, -0.0015, -0.001])
+PER_DEGREE_OF_FROST = np.array([0.01, 0.004, 0.008, 0.002, 0.006])
+
+
+def table(count, seed, weather=(-8, 30), modes=5, missing=0.0, memory=0.0):
+    """Modes that differ in how they feel the weather, with 0.1% of scatter."""
+    rng = np.random.default_rng(seed)
+    degrees = rng.uniform(*weather, (count, 1))
+    noise = signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(0, 1e-3, (count, 5)), axis=0)
+    hz = HZ * np.exp(PER_DEGREE * degrees + PER_DEGREE_OF_FROST * np.maximum(-degrees, 0) + noise)
+    return np.where(rng.random(hz.shape) < missing, np.nan, hz)[:, :modes], degrees[:, 0]
+
+
+@pytest.mark.parametrize(
+    ("modes", "missing", "thermometer"), [(5, 0, False), (5, 0.2, False), (2, 0, True), (1, 0.1, True)]
+)
+def test_one_healthy_row_in_a_hundred_is_flagged(modes, missing, thermometer):
+    def rows(count, seed):
+        hz, degrees = table(count, seed, modes=modes, missing=missing)
+        return hz, degrees if thermometer else None
+
+    baselines = [pyshm.Baseline().fit(*rows(400, seed)) for seed in range(5)]
+    results = [baseline.assess(*rows(2000, 10 + seed)) for seed, baseline in enumerate(baselines)]
+    judged = np.mean([result.judged for result in results])
+    assert judged > 0.88
+    assert 0.003 < np.mean([result.flagged for result in results]) / judged < 0.017
+    assert not any(result.alarm.any() for result in results)
+
+    hz, degrees = rows(20, 20)
+    hz[:, 0] *= 0.99
+    assert all(baseline.assess(hz, degrees).alarm[-1] for baseline in baselines)
+
+
+def test_scatter_that_lasts_for_days_is_no_alarm():
+    baseline = pyshm.Baseline().fit(table(300, 0, memory=0.9)[0])
+    assert not baseline.assess(table(3000, 1, memory=0.9)[0]).alarm.any()
+
+
+def test_scatter_that_modes_share_is_no_alarm():
+    def rows(count, seed):
+        shared = np.random.default_rng(seed).normal(0, 0.005, (count, 1)) * [1, 1, -1, -1, 0]
+        return table(count, seed + 100)[0] * np.exp(shared)
+
+    baseline = pyshm.Baseline().fit(rows(400, 0))
+    assert not baseline.assess(rows(5000, 1)).alarm.any()
+    assert baseline.assess(rows(20, 2) * [0.99, 1, 1, 1, 1]).alarm[-1]
+
+
+def test_wild_values_in_the_baseline_do_not_blind_it():
+    hz = table(400, 0)[0]
+    hz[[50, 200], [1, 3]] *= [1.2, 0.7]
+    baseline = pyshm.Baseline().fit(hz)
+    assert not baseline.assess(table(1000, 1)[0]).alarm.any()
+    assert baseline.assess(table(20, 2)[0] * [1, 0.99, 1, 1, 1]).alarm[-1]
+
+
+@pytest.mark.parametrize(("modes", "thermometer"), [(5, False), (5, True), (1, True)])
+def test_an_unseen_frost_is_not_judged(modes, thermometer):
+    warm, frost = table(200, 0, (10, 35), modes), table(100, 1, (-8, 0), modes)
+    columns = slice(None) if thermometer else slice(1)
+    result = pyshm.Baseline().fit(*warm[columns]).assess(*frost[columns])
+    assert not result.judged.any() and result.unwatched[-1] and not result.alarm.any()
+
+
+def test_a_large_even_fall_in_ordinary_weather_is_news():
+    baseline = pyshm.Baseline().fit(*table(100, 0))
+    hz, degrees = table(10, 1, (10, 20))
+    assert baseline.assess(0.85 * hz, degrees).alarm[-1]
+    assert not baseline.assess(hz, degrees).alarm[-1]
+
+
+def test_a_rare_judged_row_does_not_pass_for_watching():
+    hz = table(100, 1, (5, 25))[0]
+    hz[np.arange(100) % 15 != 0] = np.nan
+    result = pyshm.Baseline().fit(table(100, 0)[0]).assess(hz)
+    assert result.unwatched[-1] and "too few" in result.reasons[-1]
+
+
+def test_tables_come_in_many_types():
+    hz, degrees = table(50, 0, modes=1)
+    expected = pyshm.Baseline().fit(hz, degrees).model_.file.bytes
+    for column in (hz[:, 0], hz.tolist(), pd.DataFrame(hz), pd.Series(hz[:, 0])):
+        assert pyshm.Baseline().fit(column, pd.Series(degrees)).model_.file.bytes == expected
+
+
+@settings(max_examples=15)
+@given(st.integers(20, 60), st.integers(1, 5), st.integers(0, 3), st.sampled_from([0, 1, 1e-6]))
+def test_rounded_and_constant_columns_fit(count, modes, decimals, warmth):
+    hz, degrees = table(count, count, modes=modes)
+    hz, degrees = hz.round(decimals), 15 + warmth * degrees
+    result = pyshm.Baseline().fit(hz, degrees).assess(hz, degrees)
+    assert result.judged.all() and not result.alarm.any()
+    assert ((result.p_value > 0) & (result.p_value <= 1)).all()
+
+
+@pytest.mark.parametrize("with_temperature", [True, False])
+def test_kw51(field_data, with_temperature):
+    quiet, retrofitted = kw51(field_data / "kw51_daily.csv", with_temperature)
+    assert quiet.judged.mean() > 0.85 and not quiet.alarm.any()
+    assert retrofitted.alarm[10]
+
+
+def test_bad_input_names_its_cause():
+    hz, degrees = table(50, 0)
+    baseline = pyshm.Baseline().fit(hz)
+    foreign = pyshm.Baseline().fit(hz[1:]).assess(hz).state
+    for call, message in [
+        (lambda: pyshm.Baseline().assess(hz), "call fit"),
+        (lambda: pyshm.Baseline().fit(hz[:10]), "at least 20"),
+        (lambda: pyshm.Baseline().fit(hz.T), "records, modes"),
+        (lambda: pyshm.Baseline().fit(hz * [1, 0, 1, 1, 1]), "NaN for a missing"),
+        (lambda: pyshm.Baseline().fit(hz * [1, np.nan, 1, 1, 1]), "leave that column out"),
+        (lambda: pyshm.Baseline().fit([["a"]] * 30), "numbers"),
+        (lambda: pyshm.Baseline().fit(hz, np.where(np.arange(50) < 3, degrees, np.nan)), "only 3"),
+        (lambda: baseline.assess(hz[:, :2]), "follows 5"),
+        (lambda: baseline.assess(hz, degrees * np.inf), "finite"),
+        (lambda: baseline.assess(hz, state=foreign), "another model"),
+        (lambda: MonitorState.from_bytes(b"short"), "no monitor state"),
+        (lambda: baseline.model_.locate(hz, (10,), (5,)), "mode shapes"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()

@@ -1,0 +1,62 @@
+"""The files under format-1 were written once, on simulated crossings, and are never written again."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pyshm
+from pyshm.model.container import Kind, ModelFile
+from pyshm.model.monitor import MonitorModel
+from pyshm.model.monitor_results import MonitorState
+
+FOLDER = Path(__file__).with_name("format-1")
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+RECORDS = np.load(FOLDER / "records.npz")["records"]  # a healthy crossing, then a cracked one
+
+
+@pytest.mark.parametrize("name", ["decay", "ambient", "table"])
+def test_format_1_gives_its_first_results(name):
+    expected = EXPECTED[name]
+    given = expected["frequencies"] if name == "table" else RECORDS
+    result = pyshm.load(FOLDER / f"{name}.shm").assess(given, [15, 15])
+    np.testing.assert_allclose(result.frequencies, expected["frequencies"], rtol=3e-5)
+    np.testing.assert_allclose(result.score, expected["score"], atol=0.1)
+    np.testing.assert_allclose(result.evidence, expected["evidence"], atol=0.1)
+
+
+def test_a_stored_state_goes_on():
+    model, state = (
+        pyshm.load(FOLDER / "decay.shm"),
+        MonitorState.from_bytes((FOLDER / "decay.state").read_bytes()),
+    )
+    assert not state.alarm
+    assert model.assess(RECORDS[1:], [15], state).alarm[0]
+    assert not model.assess(RECORDS[1:], [15]).alarm[0]
+
+
+def test_a_stored_model_still_locates():
+    location = pyshm.load(FOLDER / "decay.shm").locate(RECORDS[1:], (10, 10), (2.5, 7.5, 15))
+    assert location.position == pytest.approx(5, abs=1)
+
+
+@given(
+    st.sampled_from(["MODE", "DETE"]),
+    st.integers(0, 120),
+    st.sampled_from([b"\0\0\0\0", b"\xff\xff\xff\xff", b"\xff\xff\x7f\x7f", b"\1\0\0\0", b"\0\0\x80\xbf"]),
+)
+def test_a_wrong_field_is_refused_or_harmless(tag, word, value):
+    file = ModelFile((FOLDER / "decay.shm").read_bytes())
+    sections = {name: bytearray(file.section(name)) for name in ("SENS", "MODE", "DETE")}
+    at = 4 * word % len(sections[tag])
+    sections[tag][at : at + 4] = value
+    try:
+        model = MonitorModel(ModelFile.pack(Kind.MONITOR, sections))
+    except pyshm.ModelError:
+        return
+    result = model.assess(RECORDS, [15, np.nan])
+    assert np.isfinite(result.p_value).tolist() == result.judged.tolist()
+    assert np.isfinite(result.evidence).all()
