@@ -166,7 +166,8 @@ def _in_threads(parse: Callable[[bytes], Arrays], blocks: Iterator[bytes]) -> It
     """`map`, reading only a few blocks ahead."""
     from concurrent.futures import ThreadPoolExecutor
 
-    threads = min(_MAX_THREADS, os.cpu_count() or 1)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    threads = min(_MAX_THREADS, cores or 1)
     with ThreadPoolExecutor(threads) as pool:
         pending = []
         for block in blocks:

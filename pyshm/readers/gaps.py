@@ -43,7 +43,7 @@ def find_breaks(times: Floats, rounding: float, fs: float | None = None) -> Indi
     rounded = np.abs(times[odd + 1] - times[odd] - step) < rounding
     sure = odd[~rounded]
     beside_sure = np.searchsorted(sure, odd + WINDOW) > np.searchsorted(sure, odd - WINDOW)
-    return odd[~(rounded & (beside_sure | (rounding > 0.95 * step)))] + 1
+    return odd[~(rounded & (beside_sure | (rounding > (1 - 1 / WINDOW) * step)))] + 1
 
 
 def _usual_step(times: Floats, rounding: float) -> float:
