@@ -125,3 +125,18 @@ state.add_record(pyshm.Record(numpy.zeros((6, 2000)), 400), "lost")
     root = Path(pyshm.__file__).parents[1]
     assert subprocess.run([sys.executable, "-c", script, path, model_path], cwd=root).returncode == 9
     assert [reading.evidence for reading in history(path, model)] == [before.evidence]
+
+
+def test_a_version_1_file_opens_whole_and_goes_on(path):
+    frozen = Path(__file__).with_name("format-1")
+    model = pyshm.load(frozen / "decay.shm")
+    counted, new = (Record(x, FS) for x in np.load(frozen / "records.npz")["records"])
+    path.write_bytes((frozen / "decay.shm.state").read_bytes())
+    first, dead, *rest = history(path, model)
+    assert (first.name, first.time, first.temperature) == ("first", datetime(2026, 5, 1, 12), 15)
+    assert first.frequencies == pytest.approx(model.measure([counted]).frequencies[0], rel=1e-4)
+    assert first.shapes.shape == (6, 3)
+    assert not dead.judged
+    assert len(rest) == 6
+    assert add(path, model, counted, "a repeat").name == "first"
+    assert add(path, model, new).alarm
