@@ -94,7 +94,7 @@ def _bridge(feature: Any, number: int) -> Bridge:
     if not isinstance(feature, dict) or not isinstance(feature.get("properties") or {}, dict):
         raise ValueError("this is no GeoJSON feature; give a LineString feature for each bridge")
     properties = {
-        key.strip().lower(): str(value).strip()
+        key.strip().lower(): " ".join(str(value).split())
         for key, value in (feature.get("properties") or {}).items()
         if value not in (None, "")
     }

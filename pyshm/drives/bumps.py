@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from pyshm.drives.bridges import Floats
 
@@ -10,6 +12,7 @@ _WEAKEST = 5.0  # energy of a bump over the road's
 _CELLS_IN_BUMP = 4
 _PREDICTOR_ORDER = 8
 _MOST_BUMPS = 40
+_NEARBY = 15  # bump lengths
 
 
 class Bump(NamedTuple):
@@ -17,8 +20,8 @@ class Bump(NamedTuple):
     strength: float  # its energy over the road's
 
 
-def find_bumps(data: Floats, width: float) -> list[Bump]:
-    """The strongest bumps on any channel, in order. A bump lasts about `width` samples.
+def find_bumps(data: Floats, width: float, wanted: NDArray[np.bool_]) -> list[Bump]:
+    """The strongest bumps among the `wanted` samples of any channel, in order. Each lasts `width` samples.
 
     A bump is what a linear predictor fails to foresee. That hides the road's roughness and the
     ringing of the suspension, in which the next axle's bump would otherwise be lost.
@@ -33,6 +36,7 @@ def find_bumps(data: Floats, width: float) -> list[Bump]:
 
     # The predictor depends on where the window begins. The steepest step does not, so it marks the bump.
     steps = np.square(np.pad(data[:, cell:] - data[:, :-cell], ((0, 0), (0, cell)))).sum(axis=0)
+    strength[~wanted] = 0
     bumps = []
     for _ in range(_MOST_BUMPS):
         onset = int(strength.argmax())
@@ -53,7 +57,7 @@ def _surprise(signal: Floats, stride: int) -> Floats:
     reach = _PREDICTOR_ORDER * stride
     if len(signal) < 4 * reach:
         return np.zeros_like(signal)
-    lagged = np.lib.stride_tricks.sliding_window_view(signal, reach + 1)[:, ::stride]
+    lagged = sliding_window_view(signal, reach + 1)[:, ::stride]
     # Weighting the loud rows down keeps the predictor from fitting the very bumps it should miss.
     rows = lagged[::stride]
     weights = np.ones(len(rows))
@@ -73,9 +77,12 @@ def _onsets(energy: Floats, span: int) -> Floats:
     """Energy just ahead of each sample, over that of the road or of a bump still dying away."""
     ahead = _sum_ahead(energy, span)
     behind = np.concatenate([np.zeros(2 * span), ahead])[: len(ahead)]
-    # The second term is a floor for a road so smooth that the sensor reads the same all along.
-    road = max(np.median(ahead), 1e-6 * ahead.max(), np.finfo(float).tiny)
-    return np.asarray(ahead / np.maximum(road, behind))
+    # A deck may be rougher than its approaches, so the road is also measured close by.
+    nearby = sliding_window_view(np.pad(ahead[::span], _NEARBY, "symmetric"), 2 * _NEARBY + 1)
+    road = np.repeat(np.median(nearby, axis=1), span)[: len(ahead)]
+    # The second term is for a road so smooth that the sensor reads the same all along.
+    floor = max(np.median(ahead), 1e-6 * ahead.max(), np.finfo(float).tiny)
+    return np.asarray(ahead / np.maximum(np.maximum(road, behind), floor))
 
 
 def _summit(heights: Floats, at: int, reach: int) -> int:

@@ -14,6 +14,7 @@ from pyshm.drives.passage import Passage, longest_passage
 
 _EARTH_RADIUS = 6.371e6  # m; only the coarse search uses a sphere
 _WATCH_RADIUS = 60.0  # m past a bridge's ends
+_LONGEST_JUMP = 10_000.0  # m between fixes; further back, nobody knows which roads were taken
 _CLEARANCE = 5.0  # m past an end, so that a parked vehicle's wandering fix does not cross
 _FIX_DELAY = 2.0  # s by which fixes may trail the samples
 
@@ -79,7 +80,7 @@ class Gates:
         here = _in_space(fix.latitude, fix.longitude)
         moved = math.dist(here, _in_space(previous.latitude, previous.longitude))
         distances = np.linalg.norm(self._starts - here, axis=1)
-        return [int(index) for index in np.flatnonzero(distances < self._reach + moved)]
+        return [int(index) for index in np.flatnonzero(distances < self._reach + min(moved, _LONGEST_JUMP))]
 
     def _watch(self, index: int, fix: Fix) -> None:
         bridge, last = self._bridges[index], self._sightings[index]

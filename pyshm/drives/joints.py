@@ -14,8 +14,7 @@ WHEELBASE_RANGE = (1.8, 8.0)  # m, searched when the wheelbase is not given
 
 _BUMP_LENGTH = 0.4  # m of road
 _TOLERANCE = 4.0  # standard deviations
-_POTHOLES = 0.01  # per metre
-_ENOUGH = {1: 7.0, 2: 13.0}  # evidence that the bumps of one axle, or of two, need to count as joints
+_FIRST_AXLE, _SECOND_AXLE = 7.0, 6.5  # evidence that each axle's two bumps need, to count as joints
 
 
 class Ends(NamedTuple):
@@ -40,10 +39,10 @@ def search_margin(motion: Motion, wheelbase: float | None) -> float:
 
 def find_joints(data: Floats, times: Floats, motion: Motion, wheelbase: float | None) -> Ends | None:
     """From the rear axle entering to the front axle leaving; one axle's ends, if only one is felt."""
-    samples_per_metre = (len(times) - 1) / np.ptp(np.interp(times[[0, -1]], motion.times, motion.distances))
+    place = np.interp(times, motion.times, motion.distances)
     bump_length = min(_BUMP_LENGTH, (wheelbase or math.inf) / 6)
-    bumps = find_bumps(data, bump_length * samples_per_metre)
-    place = {bump.sample: np.interp(times[bump.sample], motion.times, motion.distances) for bump in bumps}
+    near_an_end = np.minimum(abs(place), abs(place - motion.length)) < search_margin(motion, wheelbase)
+    bumps = find_bumps(data, bump_length * len(place) / max(np.ptp(place), bump_length), near_an_end)
 
     axles = []
     for entering, leaving in combinations(bumps, 2):
@@ -59,13 +58,10 @@ def find_joints(data: Floats, times: Floats, motion: Motion, wheelbase: float | 
     matches = [(axle.evidence - axle.misfit, axle, axle) for axle in axles if _convinces(axle)]
     for front, rear in combinations(axles, 2):
         lags = place[rear.entering] - place[front.entering], place[rear.leaving] - place[front.leaving]
-        if (
-            rear.entering < front.leaving
-            and _one_vehicle(lags, wheelbase, bump_length)
-            and _convinces(front, rear)
-        ):
-            misfit = (front.misfit + rear.misfit + ((lags[0] - lags[1]) / bump_length) ** 2) / 2
-            matches.append((front.evidence + rear.evidence - misfit, front, rear))
+        spacing = _spacing_misfit(lags, wheelbase, bump_length)
+        if rear.entering < front.leaving and spacing < _TOLERANCE**2 / 2 and _convinces(front, rear):
+            misfit = (front.misfit + rear.misfit) / 2 + spacing
+            matches.append((front.evidence + rear.evidence - misfit - _SECOND_AXLE, front, rear))
     if not matches:
         return None
     _, front, rear = max(matches)
@@ -75,18 +71,23 @@ def find_joints(data: Floats, times: Floats, motion: Motion, wheelbase: float | 
 
 
 def _evidence(bump: Bump) -> float:
-    """Minus the log of how often a plain road gives such a bump. Size alone cannot rule out a pothole."""
-    return -math.log(_POTHOLES + (2.7 / bump.strength) ** 4)
+    """Minus the log of how often a plain road gives such a bump. Even a large one may be a pothole."""
+    potholes, roughness = 0.045 / bump.strength**0.5, (2.7 / bump.strength) ** 4  # per metre
+    return -math.log(potholes + roughness)
 
 
 def _convinces(*axles: _Axle) -> bool:
     """A poor fit counts for little here: the track's error is no reason to doubt clear bumps."""
-    return sum(axle.evidence for axle in axles) - axles[0].misfit / 4 >= _ENOUGH[len(axles)]
+    return sum(axle.evidence for axle in axles) - axles[0].misfit / 4 >= _FIRST_AXLE + _SECOND_AXLE * (
+        len(axles) - 1
+    )
 
 
-def _one_vehicle(lags: tuple[float, float], wheelbase: float | None, bump_length: float) -> bool:
-    """Whether a second axle, these distances behind the first at the two joints, is plausible."""
+def _spacing_misfit(lags: tuple[float, float], wheelbase: float | None, bump_length: float) -> float:
+    """Of a second axle that is these distances behind the first at the two joints."""
     lag = sum(lags) / 2
-    slack = bump_length + 0.2 * lag
-    shortest, longest = (wheelbase - slack, wheelbase + slack) if wheelbase else WHEELBASE_RANGE
-    return min(lags) > 0 and shortest <= lag <= longest and abs(lags[0] - lags[1]) <= slack
+    error = bump_length / 2 + 0.1 * lag
+    shortest, longest = (wheelbase - 2 * error, wheelbase + 2 * error) if wheelbase else WHEELBASE_RANGE
+    if min(lags) <= 0 or not shortest <= lag <= longest:
+        return math.inf
+    return ((lags[0] - lags[1]) / error) ** 2 / 2

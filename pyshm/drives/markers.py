@@ -87,7 +87,9 @@ def _seconds(sheet: Sheet, column: int, epoch: datetime | None) -> list[float]:
 
 def _optional(sheet: Sheet, name: str) -> list[str]:
     column = sheet.find(name)
-    return [""] * len(sheet.rows) if column is None else sheet.text(column)
+    return (
+        [""] * len(sheet.rows) if column is None else [" ".join(text.split()) for text in sheet.text(column)]
+    )
 
 
 def _bridge(name: str, bridges: Sequence[Bridge]) -> Bridge:

@@ -13,6 +13,7 @@ from pyshm.logger.config import SensorConfig
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _SEPARATORS = bytes.maketrans(b",;\r", b"   ")
 _LONGEST_LINE = 65536  # bytes
+_STAMPS_CHECKED = 500
 _MOST_BAD_LINES = 100  # before the first good one
 
 
@@ -59,6 +60,7 @@ class StreamDecoder:
         self._stamped = sensor.time_unit is not None
         self._width = self._stamped + len(sensor.channels)
         self._lines = Lines()
+        self._first_stamps: list[float] = []
         self._bad_lines, self._understood = 0, False
         if sensor.format != "text":
             values = ("values", np.dtype(sensor.format).newbyteorder("<"), (len(sensor.channels),))
@@ -75,7 +77,22 @@ class StreamDecoder:
         if self._sensor.time_unit is None:
             return Scans(None, data)
         timed = np.isfinite(stamps)
-        return Scans(stamps[timed] * _SECONDS[self._sensor.time_unit], data[:, timed])
+        stamps = stamps[timed] * _SECONDS[self._sensor.time_unit]
+        self._check_pace(stamps)
+        return Scans(stamps, data[:, timed])
+
+    def _check_pace(self, stamps: Floats) -> None:
+        """A wrong time unit would scale every frequency."""
+        if len(self._first_stamps) >= _STAMPS_CHECKED:
+            return
+        self._first_stamps += stamps[:_STAMPS_CHECKED].tolist()
+        if len(self._first_stamps) >= _STAMPS_CHECKED:
+            steps = np.abs(np.diff(self._first_stamps)) * self._sensor.rate
+            if steps.mean() < 1 / 3 or np.median(steps) > 3:
+                raise ValueError(
+                    f"the input's times advance by {steps.mean() / self._sensor.rate:.3g} s a sample, "
+                    f"which is not {self._sensor.rate:g} Hz; check sensor.time_unit and sensor.rate"
+                )
 
     def _rows(self, text: bytes) -> Floats:
         if text.strip():

@@ -118,6 +118,8 @@ def _listen(config: Config, stop: threading.Event) -> Iterator[Event]:
                 blocks = clock.stamp(scans, now)
             # The first report of a fix comes soonest after its time. The median forgives a late read.
             if clock and fixes and fixes[-1].time != latest_fix:
+                if not fixes[-1].time - latest_fix < _SILENT_SECONDS:
+                    log.info("GPS: has a fix")
                 latest_fix = fixes[-1].time
                 leads.append(latest_fix - clock.at(now))
                 yield Timing(statistics.median(leads))

@@ -18,6 +18,7 @@ _FRAME_SECONDS = 0.25
 _QUIET_FRAMES = 1200  # remembered, to tell what quiet is
 _QUIET_SHARE = 0.1  # of them are taken to be quiet
 _LEAST_FRAMES = 4
+_STUCK_FRAMES = 240
 
 
 class Spell(NamedTuple):
@@ -37,6 +38,7 @@ class Trigger:
         self._rest: Block | None = None  # less than a frame
         self._start: float | None = None  # of the record under way
         self._loud_until = 0.0
+        self._still_frames = 0
         self._free_from = -np.inf  # records share no samples
 
     def run(self, events: Iterable[Event]) -> Iterator[Spell]:
@@ -64,8 +66,14 @@ class Trigger:
             self._loud_until = now
             if self._start is None:
                 self._start = max(float(frame.times[0]) - settings.before, self._free_from)
-        if level > 0:  # not NaN, nor a stuck sensor
+        moving = bool((np.ptp(frame.data, axis=1) > 0).any()) and level > 0
+        self._still_frames = 0 if moving else self._still_frames + 1
+        if moving:
             self._levels.append(level)
+        elif self._still_frames == _STUCK_FRAMES:  # or a dead sensor would pass for a quiet bridge
+            yield Spell(
+                self._timing.date(now), None, "the samples have not changed for a minute: is the sensor dead?"
+            )
         if self._start is not None:
             end = min(self._loud_until + settings.after, self._start + settings.longest)
             if now >= end:

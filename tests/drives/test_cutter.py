@@ -150,3 +150,11 @@ def test_of_twin_decks_the_nearer_is_crossed():
     assert [crossing.bridge for crossing in cut(left=6, bridges=twins)] == ["B"]
     twins[1] = replace(twins[1], line=twins[1].line[::-1], oneway=True)
     assert [crossing.bridge for crossing in cut(left=6, bridges=twins)] == ["A"]
+
+
+def test_a_viaduct_with_a_joint_at_every_pier():
+    viaduct = Bridge("viaduct", ((5, 50), (5 + 600 / EAST, 50)))
+    places = 20 * TIMES - 100
+    bumps = [pier + axle for pier in range(0, 601, 20) for axle in (0, 3)]
+    (crossing,) = cut(places, data=shaking(places, bumps), bridges=[viaduct])
+    assert (crossing.start, crossing.end) == pytest.approx((5.15, 35), abs=0.04)

@@ -46,6 +46,12 @@ def test_a_gap_spoils_only_its_own_spell():
     assert second.record
 
 
+def test_a_stuck_sensor_is_not_taken_for_a_quiet_bridge():
+    stuck = Block(TIMES, np.full((3, len(TIMES)), 9.81, np.float32))
+    (spell,) = Trigger(FixedConfig(), None, None).run([stuck])
+    assert "not changed for a minute" in spell.reason
+
+
 def test_the_logger_gathers_a_baseline_and_its_alarm_outlasts_a_restart(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("thermometer").write_text("20500\n")

@@ -113,3 +113,11 @@ def test_a_garbled_line_is_not_closed_up():
 def test_other_columns_than_those_configured_are_refused(text, message):
     with pytest.raises(ValueError, match=message):
         StreamDecoder(SensorConfig("stdin", 500))(text)
+
+
+@pytest.mark.parametrize("time_unit", ["s", "us"])
+def test_a_wrong_time_unit_is_refused(time_unit):
+    milliseconds = b"".join(b"%d,0,0,9.8\n" % time for time in range(0, 2000, 2))
+    assert StreamDecoder(SensorConfig("stdin", 500, time_unit="ms"))(milliseconds).data.shape == (3, 1000)
+    with pytest.raises(ValueError, match="time_unit"):
+        StreamDecoder(SensorConfig("stdin", 500, time_unit=time_unit))(milliseconds)
