@@ -11,6 +11,7 @@ from pyshm.drives.bridges import Floats
 _WEAKEST = 5.0  # energy of a bump over the road's
 _CELLS_IN_BUMP = 4
 _PREDICTOR_ORDER = 8
+_MOST_ROWS = 1000  # that a predictor is fitted to
 _MOST_BUMPS = 40
 _NEARBY = 15  # bump lengths
 
@@ -59,7 +60,7 @@ def _surprise(signal: Floats, stride: int) -> Floats:
         return np.zeros_like(signal)
     lagged = sliding_window_view(signal, reach + 1)[:, ::stride]
     # Weighting the loud rows down keeps the predictor from fitting the very bumps it should miss.
-    rows = lagged[::stride]
+    rows = lagged[:: max(stride, len(lagged) // _MOST_ROWS)].copy()
     weights = np.ones(len(rows))
     for _ in range(3):
         weighted = rows * weights[:, None]
@@ -68,7 +69,9 @@ def _surprise(signal: Floats, stride: int) -> Floats:
         errors = np.abs(rows @ taps)
         usual = 4 * np.median(errors) + np.finfo(float).tiny
         weights = usual / np.maximum(errors, usual)
-    surprise = np.concatenate([np.zeros(reach), lagged @ taps])
+    surprise = np.zeros_like(signal)
+    for tap, column in zip(taps, lagged.T, strict=True):
+        surprise[reach:] += tap * column
     surprise[len(surprise) - stride :] = 0  # these sums ran off the end
     return surprise
 
