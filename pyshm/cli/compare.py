@@ -79,7 +79,7 @@ def _print(title: str, result: Comparison) -> None:
     print(f"  allowed for: {', '.join(['sensor gain', *result.conditions])}")
     bands = result.changed_bands
     for band in bands[:_BANDS_SHOWN]:
-        print(f"  {band.low:.4g} to {band.high:.4g} Hz: {band.change_db:+.1f} dB in the {band.signal}")
+        print(f"  {band.low:.4g} to {band.high:.4g} Hz: {band.change_db:+.1f} dB ({band.signal})")
     if len(bands) > _BANDS_SHOWN:
         print(f"  and {len(bands) - _BANDS_SHOWN} more; --json lists them all")
     if result.svm_accuracy is not None:

@@ -35,6 +35,7 @@ class Selection:
     overlap: Overlap
     baseline: Usage
     recent: Usage
+    cepstra: list[list[NDArray]]  # of each set, whatever the conditions, as the paper would take them
 
 
 def select(baseline: PassSet, recent: PassSet) -> Selection:
@@ -51,6 +52,7 @@ def select(baseline: PassSet, recent: PassSet) -> Selection:
     for copy, original in _copies(order, good, split).items():
         faults[copy] = f"it repeats a {'baseline' if original < split else 'recent'} pass"
     rows = np.array([index for index in order if not faults[index]])
+    cepstra = [[good[i].cepstrum for i in rows[side]] for side in (rows < split, rows >= split)]
 
     days = _day_numbers([good[i].day if given_days[i] is None else given_days[i] for i in rows])
     conditions = {name: values[rows] for name, values in _joined(baseline, recent).items()}
@@ -69,10 +71,8 @@ def select(baseline: PassSet, recent: PassSet) -> Selection:
             days=None if days is None else len(set(days[np.isin(rows, indices)])),
         )
 
-    passes = [good[index] for index in rows]
-    return Selection(
-        passes, rows >= split, days, overlap, usage(range(split)), usage(range(split, len(items)))
-    )
+    usages = usage(range(split)), usage(range(split, len(items)))
+    return Selection([good[index] for index in rows], rows >= split, days, overlap, *usages, cepstra)
 
 
 def _copies(order: list[int], passes: Mapping[int, Pass], split: int) -> dict[int, int]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyshm.driveby.comparison_conditions import SPEED
-from pyshm.driveby.comparison_passes import SUM, Pass, Reducer
+from pyshm.driveby.comparison_passes import SUM, Reducer
 from pyshm.driveby.comparison_result import Comparison, Spectrum, Status
 from pyshm.driveby.comparison_sets import PassSet, Selection, select
 from pyshm.driveby.comparison_statistics import (
@@ -59,9 +59,7 @@ def judge(baseline: PassSet, recent: PassSet, reducer: Reducer, false_alarm: flo
         conditions=chosen.overlap.conditions,
         baseline=chosen.baseline,
         recent=chosen.recent,
-        _cepstra=[
-            [item.cepstrum for item in side.passes if isinstance(item, Pass)] for side in (baseline, recent)
-        ],
+        _cepstra=chosen.cepstra,
     )
     is_recent, basis = chosen.is_recent, chosen.overlap.basis
     if (
@@ -124,7 +122,7 @@ def _decide(findings: _Findings, chosen: Selection, alpha: float) -> tuple[Statu
 def _too_few(aim: str, chosen: Selection) -> str:
     counts = f"{len(chosen.baseline.used)} baseline and {len(chosen.recent.used)} recent"
     causes = Counter(item.reason for item in chosen.baseline.left_out + chosen.recent.left_out)
-    cause = "".join(f" {count} were left out because {reason}." for reason, count in causes.most_common(1))
+    cause = "".join(f" Left out ({count}): {reason}." for reason, count in causes.most_common(1))
     return (
         f"Too few passes share their conditions to {aim}: {counts} could be used.{cause} "
         "Collect 20 or more in each set, at the same speeds and under the same other conditions."
