@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyshm.arrays import Signal, as_signal
+from pyshm.driveby.channels import choose_channels
 from pyshm.driveby.comparison_roughness import Canceller
 from pyshm.driveby.pass_files import at_sensor_rate
-from pyshm.driveby.recipe import choose_channels, default_features
+from pyshm.driveby.recipe import default_features
 from pyshm.errors import RecordError
 from pyshm.model.features import MfccFeatures
 from pyshm.model.sensor import Sensor
@@ -45,9 +46,7 @@ class Reducer:
     def __init__(self, pilot: Sequence[Signal], fs: float, channels: Sequence[str | int] | None) -> None:
         shapes = [_shape(record) for record in pilot]
         count = mode([shape[0] for shape in shapes if shape] or [0])
-        usual = [
-            record for record, shape in zip(pilot, shapes, strict=True) if shape[:1] == (count,)
-        ] or pilot
+        usual = [x for x, shape in zip(pilot, shapes, strict=True) if shape[:1] == (count,)] or pilot
         self._sensor = sensor = Sensor.from_record(usual[0], fs, choose_channels(usual[0], channels))
         lengths = [round(x.duration * fs) if isinstance(x, Record) else _shape(x)[1] for x in usual]
         shortest = int(_SHORTER * median_low(lengths))
@@ -56,7 +55,7 @@ class Reducer:
 
         paired = len(sensor.used) == 2
         names = (SUM, DIFFERENCE) if paired else [f"channel {sensor.channel_name(i)}" for i in sensor.used]
-        self.signals = dict.fromkeys(names, self._bands.centres)
+        self.signals: dict[str, NDArray] = dict.fromkeys(names, self._bands.centres)
         self._canceller = None
         if paired:
             sound = []
