@@ -5,22 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from tools.cross.pytest_marks import on
 from tools.cross.targets import CORE, CORTEX_M4F, TARGETS
 
 PROGRAMS = sorted(Path(__file__).parent.glob("test_*.c"))
 
 COMPILER_SUPPORT = re.compile(r"__aeabi_\w+|__cpu_model|__stack_chk_\w+|_GLOBAL_OFFSET_TABLE_|sincosf?|bcmp")
 UNSANITISED = [target for target in TARGETS if "sanitize" not in target.flags]
-
-
-def on(targets):
-    return pytest.mark.parametrize(
-        "target",
-        [
-            pytest.param(t, id=t.name, marks=pytest.mark.skipif(bool(t.missing()), reason=f"{t.missing()}"))
-            for t in targets
-        ],
-    )
 
 
 def symbols(target):

@@ -3,7 +3,6 @@
 import fcntl
 import hashlib
 import platform
-import shutil
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -47,12 +46,10 @@ class Target:
     linking: tuple[Word, ...] = ()
     emulator: str = ""
 
-    def missing(self) -> str | None:
-        """Why this machine cannot run the target, if it cannot."""
-        for program in (self.prefix + self.compiler, *self.emulator.split()[:1]):
-            if not shutil.which(program):
-                return f"{program} is not installed"
-        return None
+    @property
+    def programs(self) -> list[str]:
+        """What must be installed."""
+        return [self.prefix + self.compiler, *self.emulator.split()[:1]]
 
     def tool(self, name: str, *arguments: Word) -> str:
         return output_of(self.prefix + name, *arguments)
@@ -82,11 +79,9 @@ class Target:
         self.compile("-std=c99", "-Wall", "-Wextra", "-Werror", *inputs, *self.linking, "-lm", "-o", program)
         return program
 
-    def command(self, program: Path) -> list[Word]:
-        return [*self.emulator.split(), program]
-
-    def run(self, program: Path) -> str:
-        return output_of(*self.command(program))
+    def run(self, program: Path, *emulator_options: Word) -> str:
+        emulator = self.emulator.split()
+        return output_of(*emulator[:1], *emulator_options, *emulator[1:], program)
 
 
 SECTIONS = "-ffunction-sections -fdata-sections"

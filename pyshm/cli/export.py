@@ -1,0 +1,44 @@
+"""`pyshm export`: write a model as a self-contained C folder."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+from pyshm.cli.common import Exit, add_json_option, add_reading_options, complain, print_json, reading_options
+from pyshm.firmware import export_c, read_inputs
+from pyshm.model.storage import load
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Models exported into one folder share the core. Files that you wrote or edited are never replaced."
+    )
+    parser.add_argument("model", metavar="MODEL", help="a .shm file of any kind")
+    parser.add_argument("-o", "--output", metavar="DIR", required=True, help="the folder to write into")
+    parser.add_argument("--name", help="of the model's files and symbols (default: that of MODEL)")
+    parser.add_argument(
+        "--inputs",
+        metavar="FILE",
+        nargs="+",
+        help="records for the self-test to store (default: made-up ones)",
+    )
+    add_reading_options(parser)
+    add_json_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    model = load(args.model)
+    inputs = read_inputs(model, args.inputs, reading_options(args)) if args.inputs else None
+    done = export_c(model, args.output, Path(args.model).stem if args.name is None else args.name, inputs)
+    if args.json:
+        print_json(asdict(done))
+    else:
+        print(f"Wrote {done.folder / done.name}.h, which declares {done.name}_model")
+        print(f"RAM:   {done.workspace_bytes} bytes of workspace, besides the stack and your samples")
+        print(f"Flash: {done.model_bytes} bytes of model, besides the code")
+        print(f"Self-test: {done.selftest_cases} cases in {done.selftest_bytes} bytes; cc -std=c99 *.c -lm")
+    for name in done.kept:
+        complain(f"kept your edits to {name}")
+    for name in done.outdated:
+        complain(f"{name} is from another version of pyshm, and will not compile until you export it again")
+    return Exit.FINE

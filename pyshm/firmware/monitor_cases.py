@@ -1,0 +1,79 @@
+"""Inputs for a monitor's self-test, with Python's results. The cases are judged in order, on one state."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshm.arrays import as_batch
+from pyshm.model.monitor import MonitorModel, as_table
+from pyshm.model.monitor_results import Assessment, Floats
+from pyshm.model.monitor_sections import Method, ModeSet
+
+_SOFTENING = np.array([0, 0, 0.002, 0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.12, 0.14])
+_NOISE = 0.003  # of a mode's amplitude
+_FALL = 2.5  # time constants of the lowest mode, in a made decay
+_MOST_PERIODS = 40
+
+
+@dataclass(frozen=True)
+class MonitorCase:
+    samples: NDArray[np.float32] | None  # (channels, count); None where the case starts from the frequencies
+    frequencies: Floats
+    temperature: float
+    judged: bool
+    flagged: bool
+    alarm: bool
+    score: float
+    evidence: float
+
+
+def monitor_cases(model: MonitorModel, inputs: Any = None) -> list[MonitorCase]:
+    """Records check the measurement. Then the first mode falls, row by row, into an alarm."""
+    limits = model.describe()["temperature_range"]
+    temperature = np.mean(limits) if limits else np.nan
+    rows = np.tile(model.frequencies, (len(_SOFTENING), 1))
+    rows[:, 0] *= 1 - _SOFTENING
+
+    cases, state = [], None
+    if model.sensor:
+        modes = ModeSet.from_bytes(model.file.section("MODE") or b"", model.sensor.count)
+        records = [_made_record(modes)] if inputs is None else as_batch(inputs)
+        measured = model.assess(records)
+        cases, state = _cases(measured, [model.sensor.samples(record) for record in records]), measured.state
+    elif inputs is not None:
+        rows = np.vstack([as_table(inputs).frequencies, rows])
+    temperatures = np.resize([np.nan, temperature], len(rows))
+    return cases + _cases(model.judge(as_table(rows), temperatures, state), temperatures=temperatures)
+
+
+def _cases(
+    found: Assessment, records: list[NDArray[np.float32]] | None = None, temperatures: Floats | None = None
+) -> list[MonitorCase]:
+    return [
+        MonitorCase(
+            records[at] if records else None,
+            found.frequencies[at],
+            np.nan if temperatures is None else temperatures[at],
+            *(bool(flags[at]) for flags in (found.judged, found.flagged, found.alarm)),
+            found.score[at],
+            found.evidence[at],
+        )
+        for at in range(len(found.reasons))
+    ]
+
+
+def _made_record(modes: ModeSet) -> NDArray[np.float32]:
+    """The model's own modes, ringing: steadily for a model of traffic, and otherwise dying away."""
+    if modes.method == Method.AMBIENT:
+        count, rates = modes.frame * modes.decimation, np.zeros_like(modes.damping)
+    else:
+        slowest = 2 * np.pi * modes.damping[0] * modes.frequencies[0]
+        falling = min(_FALL / slowest, _MOST_PERIODS / modes.frequencies[0])
+        count = int(falling) + 3 * modes.block
+        rates = np.maximum(2 * np.pi * modes.damping * modes.frequencies, _FALL / falling)
+    rng, time = np.random.default_rng(0), np.arange(count)[:, np.newaxis]
+    motion = np.exp(-rates * time) * np.sin(2 * np.pi * modes.frequencies * time)
+    record = (motion @ modes.shapes).T
+    return (record + _NOISE * rng.standard_normal(record.shape)).astype(np.float32)

@@ -1,0 +1,226 @@
+"""The exported folder, as a firmware engineer uses it."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import pyshm
+from pyshm.cli import main
+from pyshm.firmware import export_c, exporting
+from pyshm.firmware.c_text import c_floats, identifier
+from pyshm.firmware.core_sources import CORE
+from pyshm.model.compiling import compile_classifier
+from tools.cross import models
+from tools.cross.pytest_marks import needs
+from tools.cross.targets import GCC, output_of
+
+AWKWARD_LABELS = ('a*/"b', "50%s \\ ??/\n#error 1", "Brücke 桥7")
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def test_the_command_writes_a_folder_that_plain_cc_builds(baseline_model, tmp_path, capsys):
+    folder, model = tmp_path / "new" / "c", models.drive_by()
+    pyshm.export(model, tmp_path / "a.shm")
+    pyshm.export(baseline_model, tmp_path / "2nd-bridge.shm")
+    assert main(["export", str(tmp_path / "a.shm"), "-o", str(folder), "--name", "bridge"]) == 0
+    printed = capsys.readouterr().out
+    assert f"RAM:   {model.workspace_bytes} " in printed
+    assert f"Flash: {(tmp_path / 'a.shm').stat().st_size} " in printed
+    assert not [path for path in folder.iterdir() if "vmd" in path.name or "monitor" in path.name]
+
+    assert main(["export", str(tmp_path / "2nd-bridge.shm"), "-o", str(folder), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["name"] == "model_2nd_bridge"
+    assert all(path.read_bytes() == (CORE / path.name).read_bytes() for path in folder.glob("shm*"))
+    output_of("cc", "-std=c99", *folder.glob("*.c"), "-lm", "-o", tmp_path / "a.out")
+    assert output_of(tmp_path / "a.out").count("passed") == 2
+
+
+def test_named_files_become_the_selftest(tmp_path, capsys, run_folder):
+    a_pass = models.labelled_passes(1, seed=1)[0][0]
+    pyshm.export(models.drive_by(), tmp_path / "bridge.shm")
+    np.save(tmp_path / "good.npy", a_pass)
+    np.save(tmp_path / "dead.npy", 0 * a_pass)
+    command = [
+        "export",
+        str(tmp_path / "bridge.shm"),
+        "-o",
+        str(tmp_path / "out"),
+        "--fs",
+        "1000",
+        "--inputs",
+    ]
+    assert main([*command, str(tmp_path / "good.npy"), str(tmp_path / "dead.npy")]) == 1
+    assert "dead.npy" in capsys.readouterr().err and not (tmp_path / "out").exists()
+    assert main([*command, str(tmp_path / "good.npy")]) == 0
+    assert c_floats(a_pass) in (tmp_path / "out" / "bridge.cases.h").read_text()
+    assert "passed" in run_folder(tmp_path / "out")
+
+
+def test_awkward_names_link_into_one_program(rows_model, tmp_path, run_folder):
+    names = [
+        "2nd-bridge",
+        "shm",
+        "shm_fft",
+        "int",
+        "math",
+        "features",
+        "selftest",
+        "main",
+        "Brücke */",
+        "work",
+    ]
+    model = rows_model(AWKWARD_LABELS)
+    stems = {export_c(model, tmp_path / "out", name).name for name in names}
+    assert {"int", "model_shm", "model_math", "Brucke"} < stems
+    assert run_folder(tmp_path / "out").count("passed") == len(names)
+
+
+@pytest.mark.parametrize("name", ["", "--", "大桥", "x" * 49])
+def test_a_name_without_a_spelling_in_c_is_refused(name):
+    with pytest.raises(ValueError, match="ASCII letters"):
+        identifier(name)
+
+
+@pytest.mark.parametrize("other", ["a b", "A-B"])
+def test_names_that_are_one_in_c_are_refused(other, rows_model, tmp_path):
+    export_c(rows_model(), tmp_path, "a-b")
+    with pytest.raises(ValueError, match="clash with 'a-b'"):
+        export_c(rows_model(), tmp_path, other)
+
+
+@pytest.mark.parametrize("labels", [AWKWARD_LABELS, (5, 20, 30)])
+def test_c_gives_the_users_labels_and_applies_the_scaler(labels, rows_model, clusters, tmp_path, run_folder):
+    model, rows = rows_model(labels), clusters[0]
+    export_c(model, tmp_path / "out")
+    program = f"""
+        #include <stdio.h>
+        #include <string.h>
+        #include "bridge.h"
+        static const float rows[] = {{{c_floats(rows)}}};
+        static const char *const labels[BRIDGE_CLASSES] = BRIDGE_LABELS;
+        static unsigned char work[1 + BRIDGE_WORKSPACE_BYTES];
+        int main(void) {{
+            shm_result result;
+            for (const float *row = rows; row < rows + {rows.size}; row += BRIDGE_FEATURES) {{
+                if (shm_classify(&bridge_model, row, BRIDGE_FEATURES, work + 1, sizeof work - 1, &result) ||
+                    strcmp(result.label, labels[result.index]))
+                    return 2;
+                printf("%s|", result.label);
+            }}
+            return shm_classify(&bridge_model, rows, BRIDGE_FEATURES, work, BRIDGE_WORKSPACE_BYTES - 1,
+                                &result) != SHM_SMALL_WORKSPACE;
+        }}"""
+    printed = run_folder(tmp_path / "out", main=program).split("|")[:-1]
+    assert printed == list(map(str, model.predict(rows))) and set(printed) == set(map(str, labels))
+
+
+def test_weights_are_exact(clusters, tmp_path, run_folder):
+    fitted = LogisticRegression().fit(clusters[0][:, :3] - 500, clusters[1])
+    fitted.coef_[0] = weights = [3e-7, 10.0, -0.0]
+    model = compile_classifier(fitted)
+    export_c(model, tmp_path / "out")
+    program = """
+        #include <stdio.h>
+        #include "bridge.h"
+        int main(void) {
+            for (size_t i = 0; i < bridge_model.size; i++)
+                printf("%02x", ((const unsigned char *)bridge_model.bytes)[i]);
+        }"""
+    in_flash = bytes.fromhex(run_folder(tmp_path / "out", main=program))
+    assert in_flash == model.file.bytes and np.array(weights, "<f4").tobytes() in in_flash
+
+
+@needs("g++")
+def test_cpp_includes_the_headers_and_links(rows_model, baseline_model, tmp_path):
+    export_c(rows_model(AWKWARD_LABELS), tmp_path, "class")
+    export_c(baseline_model, tmp_path, "table")
+    (tmp_path / "main.cpp").write_text("""
+        #include "class.h"
+        #include "table.h"
+        int main() {
+            size_t first, second;
+            return shm_classifier_size(&class_model, &first) || shm_monitor_size(&table_model, &second) ||
+                   first != CLASS_WORKSPACE_BYTES || second != TABLE_WORKSPACE_BYTES;
+        }""")
+    output_of("g++", "-Wall", "-pedantic", "-Werror", "-c", tmp_path / "main.cpp", "-o", tmp_path / "main.o")
+    inputs = [tmp_path / name for name in ("main.o", "class.c", "table.c")]
+    assert GCC.run(GCC.link(tmp_path / "program", [*inputs, *GCC.core()])) == ""
+
+
+def test_a_model_of_another_version_fails_to_compile_until_exported_again(
+    rows_model, tmp_path, monkeypatch, run_folder
+):
+    folder = tmp_path / "out"
+    with monkeypatch.context() as patched:
+        patched.setattr(exporting, "__version__", "0.0.9")
+        export_c(rows_model(), folder, "old")
+    assert export_c(rows_model(), folder, "new").outdated == ("old",)
+    with pytest.raises(RuntimeError, match=r"old was exported for version 0\.0\.9"):
+        run_folder(folder)
+    assert export_c(rows_model(), folder, "old").outdated == ()
+    assert run_folder(folder).count("passed") == 2
+
+
+@pytest.mark.parametrize("name", ["bridge.h", "selftest.c", "CMakeLists.txt", "shm.h", "pyshm-export.json"])
+def test_a_users_file_is_not_overwritten(name, rows_model, tmp_path):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises((FileExistsError, ValueError), match=name):
+        export_c(rows_model(), tmp_path)
+    assert contents(tmp_path) == {name: b"mine"}
+
+
+def test_a_link_is_not_written_through(rows_model, tmp_path):
+    (tmp_path / "bridge.c").symlink_to(tmp_path / "elsewhere.c")
+    with pytest.raises(FileExistsError, match=r"bridge\.c"):
+        export_c(rows_model(), tmp_path)
+
+
+@pytest.mark.parametrize(("edited", "exported"), [("bridge.h", "bridge"), ("CMakeLists.txt", "second")])
+def test_an_edit_that_is_in_the_way_stops_the_export(edited, exported, rows_model, tmp_path):
+    export_c(rows_model(), tmp_path)
+    (tmp_path / edited).write_text("edited")
+    before = contents(tmp_path)
+    with pytest.raises(FileExistsError, match=edited):
+        export_c(rows_model(AWKWARD_LABELS), tmp_path, exported)
+    assert contents(tmp_path) == before
+
+
+def test_a_retrained_model_replaces_its_own_files_and_leaves_the_rest(rows_model, tmp_path):
+    first, fresh = tmp_path / "first", tmp_path / "fresh"
+    export_c(rows_model(), first)
+    (first / "bridge.c").write_bytes((first / "bridge.c").read_bytes().replace(b"\n", b"\r\n"))
+    mine = {"CMakeLists.txt": b"edited", "app.c": b"mine", "shm_mine.c": b"mine"}
+    for name, content in mine.items():
+        (first / name).write_bytes(content)
+    moved = shutil.move(first, tmp_path / "moved")
+    assert export_c(rows_model(AWKWARD_LABELS), moved).kept == ("CMakeLists.txt",)
+    export_c(rows_model(AWKWARD_LABELS), fresh)
+    assert contents(moved) == contents(fresh) | mine
+
+
+def test_a_deleted_model_leaves_the_build(rows_model, baseline_model, tmp_path, run_folder):
+    folder = tmp_path / "out"
+    export_c(baseline_model, folder, "table")
+    (folder / "table.c").unlink()
+    export_c(rows_model(), folder)
+    assert not (folder / "shm_monitor.c").exists()
+    assert run_folder(folder).count("passed") == 1
+
+
+def test_a_folder_of_format_1_is_understood_and_a_newer_one_refused(rows_model, tmp_path):
+    manifest = """{"format": %d,
+        "models": {"a_b": {"given_name": "a-b", "kind": "classifier", "version": "0.0.1"}},
+        "files": {"a_b.c": "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"}}"""
+    (tmp_path / "a_b.c").touch()
+    (tmp_path / "pyshm-export.json").write_text(manifest % 2)
+    with pytest.raises(ValueError, match="newer pyshm"):
+        export_c(rows_model(), tmp_path, "a-b")
+    (tmp_path / "pyshm-export.json").write_text(manifest % 1)
+    export_c(rows_model(), tmp_path, "a-b")
+    assert "a_b_model" in (tmp_path / "a_b.c").read_text()

@@ -1,0 +1,76 @@
+"""Exported models on ARM under emulation: Python's results, in the memory and instructions promised."""
+
+import numpy as np
+import pytest
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import pyshm
+from pyshm.firmware import export_c
+from pyshm.model.compiling import compile_classifier
+from pyshm.simulate import two_span
+from tools.cross import models
+from tools.cross.footprint import footprint
+from tools.cross.pytest_marks import on
+from tools.cross.targets import AARCH64, ARMV7, CLANG, CORTEX_M4F, EMULATED, SANITISED
+from tools.cross.tracing import in_double_helpers, kernel_instructions, one_lane, trace
+
+
+@pytest.fixture(scope="module")
+def every_kind(tmp_path_factory, rows_model, baseline_model):
+    folder = tmp_path_factory.mktemp("export")
+    passes = models.labelled_passes(1, seed=1)[0]
+    steps = pyshm.MFCC(models.SITE.fs), StandardScaler(), PCA(4, random_state=0), KMeans(3, random_state=0)
+    cracked = two_span.crossings(two_span.Bridge([two_span.scenario(3, 0.5)]), 6, seed=1).records
+    traffic = two_span.traffic(two_span.Bridge(), 24, seed=0, seconds=15)
+    exports = {
+        "drive_by": (models.drive_by(), None),
+        "recorded": (models.drive_by(), passes),
+        "paper": (models.drive_by("paper"), passes),
+        "kmeans": (compile_classifier(make_pipeline(*steps).fit(passes)), None),
+        "rows": (rows_model(), None),
+        "monitor": (models.monitor(), None),
+        "cracked": (models.monitor(), cracked),
+        "traffic": (pyshm.Monitor(two_span.FS).fit(traffic.records).to_model(), None),
+        "table": (baseline_model, None),
+    }
+    return folder, [export_c(model, folder, name, inputs) for name, (model, inputs) in exports.items()]
+
+
+@on([*EMULATED, CLANG, SANITISED[0]])
+def test_selftests_pass(target, every_kind, run_folder):
+    folder, exported = every_kind
+    output = run_folder(folder, target)
+    for done in exported:
+        assert f"{done.name}: passed {done.selftest_cases} cases on the {target.path or ''}" in output
+
+
+@on([CORTEX_M4F])
+def test_the_default_model_fits_a_microcontroller_and_streams_without_doubles(target, tmp_path):
+    model, a_pass = models.drive_by(), models.labelled_passes(1, seed=1)[0][0]
+    assert (len(model.classes), model.sensor.fs, model.sensor.count) == (7, 1000, 1)
+    short, long = (footprint(target, model, np.tile(a_pass, times), tmp_path) for times in (1, 2))
+    assert model.workspace_bytes < short.ram <= 32 * 1024 and short.stack > 0
+    assert len(model.file.bytes) < short.flash <= 64 * 1024
+    assert long.ram == short.ram and long.record.total() > 1.8 * short.record.total()
+    assert in_double_helpers(long.record) == 0 < in_double_helpers(long.set_up)
+
+
+@on([AARCH64, ARMV7])
+def test_neon_takes_at_most_half_the_instructions(target, tmp_path):
+    neon, scalar = kernel_instructions(target, tmp_path), kernel_instructions(one_lane(target), tmp_path)
+    assert neon["MFCC"] <= scalar["MFCC"] / 2
+    assert neon["VMD, float"] <= scalar["VMD, float"] / 2
+
+
+@on(EMULATED)
+def test_instructions_are_counted_exactly(target, tmp_path):
+    (tmp_path / "nops.c").write_text("""
+        static __attribute__((noipa)) void mark(void) {}
+        static __attribute__((noipa)) void nops(void) { __asm__ volatile(".rept 9\\nnop\\n.endr"); }
+        int main(void) { mark(); for (int i = 0; i < 1000; i++) nops(); mark(); return 0; }
+    """)
+    [stretch], _ = trace(target, target.link(tmp_path / "nops", [tmp_path / "nops.c"]))
+    assert stretch["nops"] == 1000 * (9 + 1)
