@@ -8,10 +8,17 @@ typedef struct {
     double re, im;
 } shm_phasor;
 
+/* At most one turn either way. Taylor's series, because libm's sin and cos take 4 KB of an MCU's flash. */
 static inline shm_phasor shm_phasor_at(double turns)
 {
-    const shm_phasor phasor = {cos(2 * SHM_PI * turns), sin(2 * SHM_PI * turns)};
-    return phasor;
+    shm_phasor sum = {1, 0}, term = sum;
+    for (int k = 1; fabs(term.re + term.im) > 1e-20; k++) {
+        const double factor = 2 * SHM_PI * turns / k;
+        term = (shm_phasor){-term.im * factor, term.re * factor};
+        sum.re += term.re;
+        sum.im += term.im;
+    }
+    return sum;
 }
 
 static inline shm_phasor shm_phasor_times(shm_phasor a, shm_phasor b)

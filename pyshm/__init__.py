@@ -18,6 +18,7 @@ _HOMES = {
     "Spectrum": "driveby.transformers",
     "compare": "driveby.comparison",
     "export": "model.storage",
+    "export_c": "firmware",
     "instantaneous": "signal.analytic",
     "load": "model.storage",
     "mfcc": "signal.cepstrum",

@@ -1,7 +1,6 @@
 /* Models are assembled here from docs/model-format.md, so this also checks the page against the core. */
 #include "check.h"
-
-#include <string.h>
+#include "model_builder.h"
 
 #define SAMPLES 1200
 #define CHANNELS 3
@@ -11,38 +10,10 @@
 enum { MFCC = 1, BANDS = 2 };
 enum { ONE_VS_REST = 1, ONE_VS_ONE = 2, POLYNOMIAL = 4, RBF = 5, SIGMOID = 6, CENTROIDS = 7 };
 
-static union {
-    double aligned;
-    uint32_t words[1024];
-    unsigned char bytes[4096];
-} file;
-static size_t file_size;
 static unsigned char work[32768];
 static float vectors[CLASSES][WIDTH], pass[CHANNELS * SAMPLES], scans[SAMPLES * CHANNELS];
 static int16_t short_counts[SAMPLES * CHANNELS];
 static int32_t long_counts[SAMPLES * CHANNELS];
-
-static void put(const void *data, size_t size)
-{
-    memcpy(file.bytes + file_size, data, size);
-    file_size += size;
-    if (file.words[5])
-        file.words[5 + 3 * file.words[5]] += (uint32_t)size;
-}
-
-static void begin_section(const char *tag)
-{
-    uint32_t *const entry = file.words + 6 + 3 * file.words[5]++;
-    file_size = (file_size + 31) / 32 * 32;
-    memcpy(entry, tag, 4);
-    entry[1] = (uint32_t)file_size;
-}
-
-static void put_row(float value, size_t width)
-{
-    while (width--)
-        put(&value, sizeof value);
-}
 
 static void put_features(uint32_t kind)
 {
@@ -81,24 +52,15 @@ static void put_scorer(uint32_t head)
 static shm_model make_model(uint32_t features, uint32_t head)
 {
     const uint32_t labels[5] = {CLASSES, 0, 0, 2, 4};
-    uint32_t crc = UINT32_MAX;
     shm_model model;
-    memset(&file, 0, sizeof file);
-    file_size = 96;
+    begin_model(SHM_KIND_CLASSIFIER, 4);
     if (features)
         put_features(features);
     put_scorer(head);
     begin_section("LABL");
     put(labels, sizeof labels);
     put("a\0b\0c", 6);
-
-    memcpy(file.bytes, "\211SHM", 4);
-    file.words[1] = 1;
-    file.words[2] = (uint32_t)file_size;
-    file.words[4] = SHM_KIND_CLASSIFIER;
-    for (size_t bit = 16 * 8; bit < file_size * 8; bit++)
-        crc = (crc >> 1) ^ ((crc ^ (uint32_t)(file.bytes[bit / 8] >> bit % 8)) & 1 ? 0xEDB88320u : 0);
-    file.words[3] = ~crc;
+    CHECK(open_model(&model) == SHM_OK);
     CHECK(shm_model_open(&model, file.bytes, sizeof file.bytes) == SHM_OK && model.size == file_size);
     return model;
 }
