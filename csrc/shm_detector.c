@@ -269,7 +269,8 @@ static void accumulate(const shm_detector *detector, shm_monitor_state *state)
     const double kept = fmin(length - head->allowance, 2 * head->threshold);
     for (size_t k = 0; k < count; k++)
         state->drift[k] = kept > 0 ? (float)(state->drift[k] * kept / length) : 0;
-    state->alarm |= (uint32_t)(kept >= head->threshold);
+    if (kept >= head->threshold)
+        state->alarm = 1;
 }
 
 void shm_detector_judge(shm_detector *detector, const shm_measurement *measurement, float temperature,

@@ -99,12 +99,40 @@ shm_status shm_monitor_measure(shm_monitor *monitor, const float *samples, size_
 
 static int state_fits(const shm_monitor *monitor, const shm_monitor_state *state)
 {
-    static const shm_monitor_state fresh = {0, 0, 0, 0, {0}};
+    static const shm_monitor_state fresh = {0, 0, 0, 0, 0, 0, {0}};
     for (size_t k = 0; k <= SHM_MAX_MODES; k++)
         if (!(fabsf(state->drift[k]) < 1e6f))
             return 0;
     return memcmp(state, &fresh, sizeof fresh) == 0 ||
            (state->version == STATE_VERSION && state->model_checksum == monitor->checksum);
+}
+
+/* A judged record only halves the run, so that one in twenty does not pass for a watched bridge. */
+static void count_abstentions(const shm_monitor *monitor, const shm_assessment *assessment,
+                              shm_monitor_state *state)
+{
+    if (assessment->reason == SHM_JUDGED)
+        state->abstentions /= 2;
+    else if (state->abstentions / 2 < monitor->detector.head.patience - 1)
+        state->abstentions++;
+}
+
+/* A mode that has moved beyond reach leaves the others to pass as healthy. Following one missing mode until
+   it returns, then the next, comes to rest on any that stays away. */
+static void count_missing_mode(const shm_monitor *monitor, const shm_assessment *assessment,
+                               shm_monitor_state *state)
+{
+    const uint32_t modes = monitor->detector.head.modes;
+    for (uint32_t step = 0; step < modes; step++) {
+        const uint32_t k = (state->missing_mode + step) % modes;
+        if (isnan(assessment->residual[k])) {
+            state->missing_mode = (uint8_t)k;
+            if (state->missing_run < UINT16_MAX)
+                state->missing_run++;
+            return;
+        }
+        state->missing_run = 0;
+    }
 }
 
 shm_status shm_monitor_judge(shm_monitor *monitor, const shm_measurement *measurement, float temperature,
@@ -119,13 +147,10 @@ shm_status shm_monitor_judge(shm_monitor *monitor, const shm_measurement *measur
     state->version = STATE_VERSION;
     state->model_checksum = monitor->checksum;
     shm_detector_judge(&monitor->detector, measurement, temperature, state, assessment);
-
-    /* A judged record only halves the run, so that one in twenty does not pass for a watched bridge. */
+    count_abstentions(monitor, assessment, state);
+    if (monitor->measures && assessment->reason == SHM_JUDGED)
+        count_missing_mode(monitor, assessment, state);
     const uint32_t patience = monitor->detector.head.patience;
-    if (assessment->reason == SHM_JUDGED)
-        state->abstentions /= 2;
-    else if (state->abstentions / 2 < patience - 1)
-        state->abstentions++;
-    assessment->unwatched = state->abstentions >= patience;
+    assessment->unwatched = state->abstentions >= patience || state->missing_run >= patience;
     return SHM_OK;
 }

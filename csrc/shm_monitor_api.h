@@ -43,7 +43,9 @@ typedef struct {
    outlast a power cut. It belongs to the model that first used it. */
 typedef struct {
     uint32_t version, model_checksum;
-    uint32_t alarm, abstentions;
+    uint8_t alarm, missing_mode;
+    uint16_t missing_run;
+    uint32_t abstentions;
     float drift[SHM_MAX_MODES + 1];
 } shm_monitor_state;
 
@@ -51,7 +53,7 @@ typedef struct {
     shm_abstention reason; /* SHM_JUDGED, or why not */
     int flagged;           /* this record is unusual, as 1% of healthy ones are */
     int alarm;             /* a change is confirmed; stays on until the state is zeroed */
-    int unwatched;         /* a long run of abstentions: the silence of the alarm means nothing */
+    int unwatched;         /* a long run of abstentions, or without one mode: no alarm is no comfort */
     float p_value;         /* NaN where not judged */
     float evidence;        /* the alarm comes on when this reaches `threshold` */
     float threshold;

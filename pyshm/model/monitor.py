@@ -60,6 +60,11 @@ class MonitorModel:
         return self._core.workspace_bytes
 
     @property
+    def threshold(self) -> float:
+        """The evidence at which the alarm comes on."""
+        return self._head.threshold
+
+    @property
     def shapes(self) -> Floats:
         """(modes, channels); no channels for a table of frequencies."""
         return self._tracker.modes.shapes if self._tracker else np.empty((len(self.frequencies), 0))
@@ -127,7 +132,7 @@ class MonitorModel:
             residuals=by_mode[0, :, :-1],
             corrected=by_mode[1, :, :-1],
             surprise=by_mode[2],
-            threshold=self._head.threshold,
+            threshold=self.threshold,
             state=MonitorState(after),
         )
 

@@ -14,7 +14,7 @@ Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 
 _STATE_VERSION = 1
-_STATE_HEAD = struct.Struct("<4I")  # version, the model's checksum, alarm, abstentions
+_STATE_HEAD = struct.Struct("<2IB")  # version, the model's checksum, alarm
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Assessment(Measurements):
     judged: Flags  # False: the monitor abstained, and `reasons` says why
     flagged: Flags  # this record is unusual, as 1% of healthy ones are
     alarm: Flags  # a change is confirmed so far
-    unwatched: Flags  # a long run of abstentions: the silence of the alarm means nothing
+    unwatched: Flags  # a long run of abstentions, or without one mode: no alarm is no comfort
     p_value: Floats
     evidence: Floats  # the alarm comes on when this reaches `threshold`
     score: Floats  # what the p-value is read from

@@ -26,7 +26,7 @@ def fit_curve(knots: Floats, x: Floats, y: Floats, weights: Floats) -> Curve:
     The columns share their bends. Even the slope has to earn its place.
     """
     basis, at_knots = _hinges(knots, x), _hinges(knots, knots)
-    gram = (basis.T * weights.T[:, np.newaxis]) @ basis
+    gram = np.array([(basis.T * column) @ basis for column in weights.T])
     gram += np.eye(len(knots)) * (1e-9 * gram[:, :1, :1] + 1e-12)
     moments = (weights * y).T @ basis
     chosen = _choose_terms(gram, moments)

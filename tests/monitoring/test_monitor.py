@@ -212,6 +212,15 @@ def test_traffic_without_any_free_decay():
     assert monitor.assess([ambient(seed, [2.9, 7]) for seed in range(200, 210)]).alarm[-1]
 
 
+def test_a_mode_that_stays_away_is_reported(monitor, healthy):
+    measured = monitor.model_.measure(healthy.records[:40])
+    measured.frequencies[::2, 1] = np.nan
+    assert not monitor.model_.judge(measured).unwatched.any()
+    measured.frequencies[10:, 4] = np.nan
+    result = monitor.model_.judge(measured)
+    assert result.judged[-1] and result.unwatched[-1] and not result.unwatched[:29].any()
+
+
 def test_telegraph_road(field_data):
     monitor, recorded, slowed = telegraph_road(field_data / "telegraph-road", day=3)
     assert monitor.frequencies_[:3] == pytest.approx([2.45, 2.9, 4.8], rel=0.025)
