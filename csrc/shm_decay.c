@@ -129,7 +129,7 @@ static void move_poles(shm_decay *decay, const shm_modes *modes)
         pole->rate = fmax(0.02 / length, fmin(pole->rate, MOST_DAMPING * fit->expected[k].angle));
         scales += pole->angle / modes->mode[k].frequency, shown++;
     }
-    for (size_t k = 0; shown && k < fit->modes; k++)
+    for (size_t k = 0; shown > 0 && k < fit->modes; k++)
         if ((waiting & ~decay->placed) >> k & 1)
             fit->poles[k].angle = fit->expected[k].angle = modes->mode[k].frequency * scales / shown;
 }
