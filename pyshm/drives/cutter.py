@@ -1,9 +1,11 @@
 """The streaming cutter, which `pyshm cut` and the logger share."""
 
 import math
+from bisect import insort
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from operator import attrgetter
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from pyshm.errors import RecordError
 from pyshm.record import Record
 
 _PATIENCE = 15.0  # s for which a passage waits for its samples
+_END = attrgetter("end")
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class Cutter:
         self._timing = Timing(0.0)
         self._wheelbase = wheelbase
         self._gates = Gates(bridges)
-        self._waiting = sorted(marked, key=lambda passage: passage.end)
+        self._waiting = sorted(marked, key=_END)
         longest = max([self._gates.longest, *(passage.end - passage.start for passage in marked)])
         self._samples = SampleBuffer(longest + 2 * _PATIENCE, channels, unit)
 
@@ -66,7 +69,8 @@ class Cutter:
             else:
                 self._timing = event
             sampled_until = self._samples.end + self._timing.lead
-            self._waiting.extend(self._gates.take(sampled_until))
+            for passage in self._gates.take(sampled_until):
+                insort(self._waiting, passage, key=_END)
             now = max(sampled_until, latest_fix - _PATIENCE)
             while self._waiting and self._window(self._waiting[0])[1] + 1 < now:
                 yield self._cut(self._waiting.pop(0))

@@ -85,8 +85,16 @@ class CountedClock:
         self._arrivals.append((self._count, arrival))
         self._began = min(self._began, arrival)
         self._refuse_a_recording(self._MOST_AHEAD)
-        if arrival - self._arrivals[0][1] < 1:
+        return self._close_second() if arrival - self._arrivals[0][1] >= 1 else []
+
+    def finish(self) -> list[Block]:
+        if not self._arrivals:
             return []
+        self._refuse_a_recording(2.0)
+        return self._close_second()
+
+    def _close_second(self) -> list[Block]:
+        """Mark the second, and release the samples up to the mark if none were lost."""
         self._marks.append(min(self._arrivals, key=lambda mark: mark[1] - mark[0] * self._period))
         self._arrivals = []
         if len(self._marks) < self._LEAST_MARKS:
@@ -103,21 +111,10 @@ class CountedClock:
         self._period = float(period)
         if self._next_time is None:
             self._next_time = float(origin + period)
-        return self._release(self._marks[-1][0])
-
-    def finish(self) -> list[Block]:
-        """The stream has ended, and what is held is all there is."""
-        if self._arrivals:
-            self._refuse_a_recording(2.0)
-        return self._release(self._count)
-
-    def _release(self, until: int) -> list[Block]:
-        count = until - self._released
-        if self._next_time is None or count <= 0:
-            return []
-        held = np.concatenate(self._held, axis=1)
+        held, count = np.concatenate(self._held, axis=1), int(counts[-1])
         times = self._next_time + self._period * np.arange(count)
-        self._held, self._released, self._next_time = [held[:, count:]], until, times[-1] + self._period
+        self._held, self._next_time = [held[:, count:]], times[-1] + self._period
+        self._released += count
         return [Block(times, held[:, :count])]
 
     def _refuse_a_recording(self, allowance: float) -> None:

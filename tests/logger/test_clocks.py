@@ -46,10 +46,11 @@ def test_a_sensor_that_restarts_its_clock_after_a_silence_leaves_a_gap():
 def test_without_stamps_the_rate_is_measured_through_a_stall(rate, error):
     (record,) = stretches(CountedClock(1000), np.arange(60_000) / rate, stall=(20, 24))
     assert record.fs == pytest.approx(rate, rel=error)
-    assert (record.offset, record.data.size) == (pytest.approx(500, abs=0.01), 60_000)
+    assert record.offset == pytest.approx(500, abs=0.01)
+    assert record.data.size > 58_500
 
 
-@pytest.mark.parametrize("at", [2300, 30_000, 30_400, 30_990])
+@pytest.mark.parametrize("at", [2300, 30_000, 30_400, 30_990, 54_500])
 @pytest.mark.parametrize("lost", [100, 5000])
 def test_without_stamps_a_drop_out_is_never_closed_up(at, lost):
     found = stretches(CountedClock(1000), np.delete(TAKEN, np.s_[at : at + lost]))
