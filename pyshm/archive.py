@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from pyshm.errors import require
-
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 # Starting workers takes about half a second, so shorter jobs stay in this process.
 WORTH_WORKERS_SECONDS = 2.0
 TRIAL_SECONDS = 0.1
+IMPORT_SECONDS = 0.5  # this much of the first item's time may be imports
 
 
 @dataclass(frozen=True)
@@ -39,16 +38,21 @@ def map_files(
 ) -> Iterator[Outcome | Failure]:
     """Yield `work(item)`, or a Failure where it refuses the item.
 
-    `work` must be picklable. `jobs=None` takes all cores once the job proves long. `scheduler` is the
-    address of a Dask cluster whose workers see the same paths. `progress` labels a bar on a terminal.
+    `work` must be picklable. `jobs=None` takes all cores once the job proves long, and -1 at once.
+    `scheduler` is the address of a Dask cluster whose workers see the same paths. `progress` labels a
+    bar on a terminal.
     """
+    if jobs == 0:
+        raise ValueError("jobs must be 1 or more; leave it out to use all cores")
     attempt = partial(_attempt, work)
-    if scheduler:
-        outcomes = _on_cluster(attempt, items, scheduler)
-    elif jobs is None:
-        outcomes = _where_it_pays(attempt, items)
+    if scheduler and items:
+        from pyshm.workers import on_cluster
+
+        outcomes = on_cluster(attempt, items, scheduler)
+    elif jobs == 1 or len(items) < 2:
+        outcomes = map(attempt, items)
     else:
-        outcomes = map(attempt, items) if jobs == 1 else _on_workers(attempt, items, n_jobs=jobs)
+        outcomes = _on_cores(attempt, items, jobs) if jobs else _where_it_pays(attempt, items)
     if progress and len(items) > 1 and sys.stderr.isatty():
         from tqdm import tqdm
 
@@ -66,22 +70,17 @@ def _attempt(work: Callable[[Item], Outcome], item: Item) -> Outcome | Failure:
 def _where_it_pays(attempt: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
     spent = 0.0
     for done, item in enumerate(items):
-        if spent > TRIAL_SECONDS and spent / (done - 1) * (len(items) - done) > WORTH_WORKERS_SECONDS:
-            yield from _on_workers(attempt, items[done:], n_jobs=-1)
+        left = len(items) - done
+        if left > 1 and spent > TRIAL_SECONDS and spent / done * left > WORTH_WORKERS_SECONDS:
+            yield from _on_cores(attempt, items[done:], -1)
             return
         start = time.perf_counter()
         outcome = attempt(item)
-        if done:  # the first item also pays for imports
-            spent += time.perf_counter() - start
+        spent += max(time.perf_counter() - start - (0 if done else IMPORT_SECONDS), 0)
         yield outcome
 
 
-def _on_workers(attempt: Callable[[Item], Outcome], items: Sequence[Item], **how: Any) -> Iterator[Outcome]:
-    from joblib import Parallel, delayed
+def _on_cores(attempt: Callable[[Item], Outcome], items: Sequence[Item], jobs: int) -> Iterator[Outcome]:
+    from pyshm.workers import on_cores  # joblib would slow every start
 
-    yield from Parallel(return_as="generator", **how)(delayed(attempt)(item) for item in items)
-
-
-def _on_cluster(attempt: Callable[[Item], Outcome], items: Sequence[Item], address: str) -> Iterator[Outcome]:
-    with require("distributed", "dask").Client(address, timeout=10):
-        yield from _on_workers(attempt, items, n_jobs=-1, backend="dask")
+    return on_cores(attempt, items, jobs)

@@ -1,0 +1,194 @@
+import json
+import os
+import shutil
+import time
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from joblib import cpu_count
+
+from pyshm import archive, workers
+from pyshm.archive import Failure, map_files
+from pyshm.cli import main
+from pyshm.simulate import ROAD, passes, two_span
+
+# In order: each makes what the next needs. Every folder holds a bad file.
+COMMANDS = (
+    "train passes -o drive.shm --fs 500",
+    "predict drive.shm passes --fs 500",
+    "compare passes/healthy passes/cracked --fs 500",
+    "baseline healthy -o fixed.shm --fs 400",
+    "monitor fixed.shm recent --fs 400",
+)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=1,
+        threads_per_worker=2,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    ) as local:
+        yield local.scheduler_address
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root = tmp_path_factory.mktemp("archive")
+    crossings = two_span.crossings(two_span.Bridge(), 30, 0).records
+    for name, records in {
+        "passes/healthy": passes(ROAD, 14, 0).records,
+        "passes/cracked": passes(ROAD, 14, 1, loss=0.5).records,
+        "healthy": crossings[:24],
+        "recent": crossings[24:],
+    }.items():
+        (root / name).mkdir(parents=True)
+        for number, record in enumerate(records):
+            np.save(root / name / f"{number}.npy", record)
+        (root / name / "3-bad.npy").write_bytes(b"not an array")
+    return root
+
+
+def run_commands(data, folder, capsys, *options):
+    """All that the commands print and write, in a copy of the data that they reach by relative paths."""
+    os.chdir(shutil.copytree(data, folder))
+    results = [(main([*line.split(), "--json", *options]), *capsys.readouterr()) for line in COMMANDS]
+    return results, [path.read_bytes() for path in sorted(folder.glob("*.shm"))]
+
+
+@pytest.fixture
+def plain(data, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return run_commands(data, tmp_path / "plain", capsys, "--jobs", "1")
+
+
+def test_every_command_names_a_bad_file_and_goes_on(plain):
+    results, models = plain
+    assert len(models) == 2
+    assert all("3-bad.npy" in errors for _, _, errors in results)
+    train, _, compare, baseline, monitor = (json.loads(output.splitlines()[-1]) for _, output, _ in results)
+    assert (train["passes"], results[1][1].count("\n"), baseline["used"], monitor["new"]) == (28, 28, 24, 6)
+    assert [item["refused"] for item in compare["recent"]["left_out"]].count(True) == 1
+
+
+def test_workers_give_the_same_results(plain, data, tmp_path, capsys):
+    assert run_commands(data, tmp_path / "workers", capsys, "--jobs", "2") == plain
+
+
+def test_a_cluster_gives_the_same_results(cluster, plain, data, tmp_path, capsys, monkeypatch):
+    asked, real = [], workers.on_cluster
+    monkeypatch.setattr(workers, "on_cluster", lambda *args: asked.append(len(args[1])) or real(*args))
+    assert run_commands(data, tmp_path / "cluster", capsys, "--scheduler", cluster) == plain
+    assert asked == [30, 30, 15, 15, 25, 7]
+
+
+def test_every_command_takes_all_cores_for_a_long_job(data, tmp_path, capsys, monkeypatch):
+    asked = []
+    monkeypatch.setattr(archive, "WORTH_WORKERS_SECONDS", 0)
+    monkeypatch.setattr(archive, "TRIAL_SECONDS", 0)
+    monkeypatch.setattr(workers, "on_cores", lambda work, items, jobs: asked.append(jobs) or map(work, items))
+    monkeypatch.chdir(shutil.copytree(data, tmp_path / "copy"))
+    for line in COMMANDS:
+        asked.clear()
+        main(line.split())
+        assert set(asked) == {-1}, line
+
+
+@pytest.mark.parametrize("command", range(len(COMMANDS)), ids=[line.split()[0] for line in COMMANDS])
+def test_no_command_holds_the_records(command, tmp_path, monkeypatch, capsys):
+    """A further file costs far less memory than its samples."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    if command < 3:
+        folders, lines = ("passes/healthy", "passes/cracked"), {COMMANDS[0]: 0, COMMANDS[command]: 0}
+        records = rng.standard_normal((60, 2, 50_000), np.float32)
+    else:
+        folders, lines = ("healthy", "recent"), {COMMANDS[3]: 0, COMMANDS[command]: 0}
+        records = two_span.crossings(two_span.Bridge(), 100, 0).records
+
+    def peak(count):
+        for folder in folders:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            for number, record in enumerate(records[:count]):
+                np.save(
+                    f"{folder}/{number}.npy", np.roll(record, len(folder), axis=1) if command < 3 else record
+                )
+        *before, measured = ([*line.split(), "--jobs", "1"] for line in lines)
+        for words in before:
+            main(words)
+        Path("fixed.shm.state").unlink(missing_ok=True)
+        tracemalloc.start()
+        main(measured)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert not capsys.readouterr().err
+        return most
+
+    half = len(records) // 2
+    peak(half)  # pays for imports
+    few, many = peak(half), peak(len(records))
+    assert (many - few) / half < records[0].nbytes / 2
+
+
+@pytest.mark.parametrize("jobs", [None, 1, 2])
+def test_outcomes_keep_their_order_past_failures(jobs):
+    outcomes = list(map_files(int, ["1", "x", "3"], jobs))
+    assert outcomes == [1, Failure("x", "invalid literal for int() with base 10: 'x'"), 3]
+
+
+def test_a_fault_in_the_work_is_not_blamed_on_the_file():
+    with pytest.raises(TypeError):
+        list(map_files(int, [None, None], 2))
+
+
+def test_a_short_job_stays_here_and_a_long_one_spreads(monkeypatch):
+    def process(seconds):
+        time.sleep(seconds)
+        return os.getpid()
+
+    assert set(map_files(process, [0] * 5)) == {os.getpid()}
+    monkeypatch.setattr(archive, "WORTH_WORKERS_SECONDS", 0.1)
+    assert (list(map_files(process, [0.06] * 10))[-1] != os.getpid()) == (cpu_count() > 1)
+
+
+def test_reused_workers_follow_a_change_of_folder(tmp_path, monkeypatch):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        Path("name").write_text(name)
+        outcomes = list(map_files(Path.read_text, [Path("name"), Path("absent")], 2))
+        assert outcomes == [name, Failure(Path("absent"), "absent: No such file or directory")]
+
+
+def test_two_callers_of_one_worker_never_see_each_others_folder(tmp_path):
+    def seen(name):
+        (tmp_path / name).mkdir(exist_ok=True)
+        with workers._WORKING_FOLDER.set_to(str(tmp_path / name)):
+            time.sleep(0.002)
+            return Path.cwd().name
+
+    before = Path.cwd()
+    with ThreadPoolExecutor(4) as threads:
+        assert "".join(threads.map(seen, "aabab" * 8)) == "aabab" * 8
+    assert Path.cwd() == before
+
+
+def test_a_folder_that_the_worker_lacks_is_named(tmp_path):
+    with pytest.raises(OSError, match="cannot see the current folder"):
+        workers._WORKING_FOLDER.set_to(str(tmp_path / "absent")).__enter__()
+
+
+def test_a_worker_that_dies_is_one_clear_error():
+    with pytest.raises(OSError, match="worker process died"):
+        list(map_files(os._exit, [1, 1], 2))
+
+
+def test_no_jobs_is_refused():
+    with pytest.raises(ValueError, match="1 or more"):
+        map_files(int, ["1"], 0)
