@@ -1,0 +1,10 @@
+"""The reports' figures, and one of VMD's modes.
+
+Each function returns a `matplotlib.figure.Figure` that pyplot knows nothing of, so no display is needed.
+"""
+
+from pyshm.plots.decomposition import modes
+from pyshm.plots.driveby import class_spectra, confusion, spectra
+from pyshm.plots.monitoring import evidence, frequencies, location
+
+__all__ = ["class_spectra", "confusion", "evidence", "frequencies", "location", "modes", "spectra"]

@@ -1,0 +1,7 @@
+"""One self-contained HTML page for each kind of result, to hand to a bridge's owner."""
+
+from pyshm.reports.comparison import report_comparison
+from pyshm.reports.monitoring import report_monitoring
+from pyshm.reports.training import report_training
+
+__all__ = ["report_comparison", "report_monitoring", "report_training"]

@@ -1,0 +1,69 @@
+"""The report of `pyshm compare`."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from pyshm.archive import Failure
+from pyshm.driveby.comparison_result import Comparison
+from pyshm.files import FilePath
+from pyshm.reports.page import Verdict, by_reason, counted, write_page
+
+_MOST_URGENT_FIRST = ("alarm", "doubt", "fine")
+
+
+class _Bridge(NamedTuple):
+    name: str
+    verdict: Verdict
+    result: Comparison | None
+    left_out: list[tuple[str, list[str]]]
+
+
+def report_comparison(
+    path: FilePath,
+    result: Comparison | Mapping[str, Comparison | Failure],
+    title: str = "",
+    baseline: FilePath = "",
+    recent: FilePath = "",
+) -> None:
+    """Write the page for a result of `pyshm.compare`, or for those of several bridges by name.
+
+    `title` heads the page, and `baseline` and `recent` name the passes' sources.
+    """
+    outcomes = {"": result} if isinstance(result, Comparison) else result
+    bridges = [_bridge(name, outcome) for name, outcome in outcomes.items()]
+    bridges.sort(key=lambda bridge: _MOST_URGENT_FIRST.index(bridge.verdict.tone))
+    alone = len(bridges) == 1
+    write_page(
+        path,
+        "comparison.html.jinja",
+        title=title or (bridges[0].name if alone else ""),
+        verdict=bridges[0].verdict if alone else _overall(bridges),
+        bridges=bridges,
+        sources={"baseline": baseline, "recent": recent},
+    )
+
+
+def _bridge(name: str, outcome: Comparison | Failure) -> _Bridge:
+    if isinstance(outcome, Failure):
+        sentence = f"The passes could not be compared: {outcome.message}."
+        return _Bridge(name, Verdict("doubt", "Not assessed: a change is not ruled out", sentence), None, [])
+    verdict = {
+        "changed": Verdict("alarm", "The bridge has changed", outcome.reason),
+        "inconclusive": Verdict("doubt", "Inconclusive: a change is not ruled out", outcome.reason),
+        "unchanged": Verdict("fine", "No change was found", outcome.reason),
+    }[outcome.status]
+    left_out = outcome.baseline.left_out + outcome.recent.left_out
+    return _Bridge(name, verdict, outcome, by_reason((item.name, item.reason) for item in left_out))
+
+
+def _overall(bridges: list[_Bridge]) -> Verdict:
+    tones, total = Counter(bridge.verdict.tone for bridge in bridges), counted(len(bridges), "bridge")
+    worst = bridges[0].verdict.tone
+    headline = {
+        "alarm": f"{tones['alarm']} of {total} changed",
+        "doubt": f"A change is not ruled out on {tones['doubt']} of {total}",
+        "fine": f"No change was found on {total}",
+    }[worst]
+    counts = f"Changed: {tones['alarm']}. Undecided: {tones['doubt']}. No change found: {tones['fine']}."
+    return Verdict(worst, headline, counts)

@@ -1,0 +1,103 @@
+"""The report of `pyshm monitor`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pyshm.files import FilePath
+from pyshm.monitoring.state_file import Reading
+from pyshm.monitoring.watching import MonitorRun
+from pyshm.plots.timeline import known_readings
+from pyshm.reports.page import Verdict, by_reason, counted, sentence, write_page
+
+_LATEST = 20  # judged records that stand for the present
+_MODES_DRAWN = 6
+_RISING = 0.5  # of the threshold
+
+
+class _Mode(NamedTuple):
+    """In Hz. `measured` and `corrected` are medians of the latest records, or None if none saw the mode."""
+
+    number: int  # from 0
+    healthy: float
+    measured: float | None
+    corrected: float | None
+
+    @property
+    def change(self) -> float:
+        return 0.0 if self.corrected is None else self.corrected / self.healthy - 1
+
+
+def report_monitoring(path: FilePath, result: MonitorRun, title: str = "", data: FilePath = "") -> None:
+    """Write the page for a result of `watch`. `title` names the bridge, and `data` the records' source."""
+    readings = known_readings(result)
+    judged = [reading for reading in readings if reading.judged]
+    latest = ([reading for reading in judged if reading.alarm] or judged)[-_LATEST:]
+    modes = [_mode(number, hertz, latest) for number, hertz in enumerate(result.model.frequencies.tolist())]
+    most_changed = sorted(modes, key=lambda mode: -abs(mode.change))[:_MODES_DRAWN]
+    write_page(
+        path,
+        "monitoring.html.jinja",
+        title=title,
+        data=data,
+        result=result,
+        verdict=_verdict(result, judged),
+        cautions=_cautions(result),
+        readings=readings,
+        judged=judged,
+        latest=len(latest),
+        modes=modes,
+        drawn=sorted(mode.number for mode in most_changed),
+        times=sorted(f"{reading.time:%Y-%m-%d %H:%M}" for reading in readings if reading.time),
+        temperatures=[reading.temperature for reading in readings if not np.isnan(reading.temperature)],
+        learned_temperatures=result.model.describe()["temperature_range"],
+        unjudged=by_reason((reading.name, reading.reason) for reading in readings if not reading.judged),
+        left_out=by_reason((item.name, item.reason) for item in result.left_out),
+    )
+
+
+def _mode(number: int, healthy: float, latest: Sequence[Reading]) -> _Mode:
+    pairs = np.reshape([(item.frequencies[number], item.corrected[number]) for item in latest], (-1, 2))
+    seen = pairs[np.isfinite(pairs).all(axis=1)]
+    measured, corrected = np.median(seen, axis=0).tolist() if len(seen) else (None, None)
+    return _Mode(number, healthy, measured, corrected)
+
+
+def _verdict(result: MonitorRun, judged: Sequence[Reading]) -> Verdict:
+    readings = known_readings(result)
+    if result.status == "changed":
+        first = next(reading for reading in readings if reading.alarm)
+        when = f"{first.time:%Y-%m-%d %H:%M} ({first.name})" if first.time else first.name
+        text = f"The alarm has been on since {when}{' or earlier' * (first is readings[0])}"
+        place = result.location
+        where = f", and {place.reason}" if place and place.candidates else ""
+        return Verdict("alarm", "The bridge has changed", f"{text}{where}.")
+    if result.status == "inconclusive":
+        unwatched = readings and readings[-1].unwatched
+        state = "The bridge is not being watched" if unwatched else "Inconclusive"
+        return Verdict("doubt", f"{state}: a change is not ruled out", sentence(result.reason))
+    reached = readings[-1].evidence / result.model.threshold
+    text = (
+        f"After {counted(len(judged), 'judged record')}, "
+        f"the evidence stands at {reached:.0%} of the level that raises the alarm."
+    )
+    if reached >= _RISING or (result.location and result.location.candidates):
+        return Verdict("doubt", "No change is confirmed yet, but evidence is building", text)
+    if 2 * sum(reading.judged for reading in result.readings) < len(result.readings) + len(result.left_out):
+        return Verdict("doubt", "No change is confirmed, but most new records could not be used", text)
+    return Verdict("fine", "No change is confirmed", text)
+
+
+def _cautions(result: MonitorRun) -> list[str]:
+    readings, cautions = known_readings(result), []
+    if unjudged := sum(not reading.judged for reading in readings):
+        last = "" if readings[-1].judged else ", among them the latest"
+        cautions.append(f"{unjudged:,} of {counted(len(readings), 'record')} could not be judged{last}.")
+    if result.left_out:
+        cautions.append(f"{counted(len(result.left_out), 'file')} could not be used.")
+    if readings and not result.readings:
+        cautions.append("This run brought no new record, so the verdict rests on earlier ones.")
+    if result.status != "changed" and result.location and result.location.candidates:
+        cautions.append(f"Though there is no alarm, {result.location.reason}.")
+    return cautions
