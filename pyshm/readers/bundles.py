@@ -109,7 +109,7 @@ def _key(name: str) -> str:
 
 def _read_file(path: Path) -> Source:
     with path.open("rb") as stream:
-        return read_delimited(stream, path.stat().st_size)
+        return read_delimited(stream, path.stat().st_size, path)
 
 
 def _read_member(archive: ZipFile, member: ZipInfo) -> Source:

@@ -1,67 +1,71 @@
-"""Delimited text, in blocks. A library parses each regular block; an irregular one goes cell by cell."""
+"""Delimited text: finds its table, and feeds that to a parser a block at a time."""
 
-import io
-import os
+import codecs
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
-from itertools import chain
-from typing import IO, Any
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyshm.errors import RecordError
 from pyshm.readers import limits
 from pyshm.readers.arrays import columns_of
 from pyshm.readers.grid import Grid
 from pyshm.readers.layout import HEAD_ROWS
-from pyshm.readers.rows import WHITESPACE, is_blank_or_comment, is_summary, split_line
+from pyshm.readers.parsing import Arrays, Parser
+from pyshm.readers.rows import is_blank_or_comment, is_summary, split_line
 from pyshm.readers.separators import find_separator
 from pyshm.readers.source import Source
-
-Arrays = list[NDArray[Any]]
 
 _BLOCK_BYTES = 1 << 22
 _FOOT_BYTES = 2000
 _PANDAS_BYTES = 10_000_000  # from here on, pandas' speed repays the time that importing it takes
-_MAX_THREADS = 4
+
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
 
 
-def read_delimited(stream: IO[bytes], size: int) -> Source:
+def read_delimited(stream: IO[bytes], size: int, path: Path | None = None) -> Source:
+    """`path` is the file behind the stream, if it is one of its own."""
     limits.check_bytes(size)
     blocks = _blocks(stream)
-    opening = next(blocks, b"")
-    raw_head = [
-        line[0] for line, _ in zip(_LINE.finditer(opening), range(HEAD_ROWS), strict=False) if line[0]
-    ]
+    opening = next(blocks)
+    raw_head = [line[0] for line in islice(_LINE.finditer(opening), HEAD_ROWS) if line[0]]
     head = re.split("\r\n|\r|\n", decode(b"".join(raw_head)))[: len(raw_head)]
     if _has_channels_in_rows(head):
         rows = decode(b"".join(chain([opening], blocks))).replace(",", " ").splitlines()
         return Source(columns_of(np.loadtxt(rows, ndmin=2)))
     separator = find_separator(head)
     grid = Grid([split_line(line, separator) for line in head], separator)
-    opening = opening[sum(map(len, raw_head[: grid.layout.first])) :].removeprefix("\ufeff".encode())
-    large = size >= _PANDAS_BYTES and find_spec("pandas") is not None
-    parser = _BlockParser(grid, separator, _parse_with_pandas if large else _parse_with_numpy)
-    parsed = (_in_threads if large else map)(parser, chain([opening], blocks))
-    return grid.source(_join(parsed, blocks_expected=max(size / _BLOCK_BYTES, 1)))
+    opening = opening[sum(map(len, raw_head[: grid.layout.first])) :].removeprefix(codecs.BOM_UTF8)
+    parser = Parser(grid, separator, large=size >= _PANDAS_BYTES and find_spec("pandas") is not None)
+    # The first lines foretell the rest, so that a file well over the limit is refused at once.
+    middle = opening[len(opening) // 2 :][:_FOOT_BYTES]
+    rows_expected = size * len(middle.splitlines()) // max(len(middle), 1)
+    limits.check_values(int(0.8 * len(grid.used) * rows_expected))
+    arrays = parser.whole(path, opening) if path and parser.large and _ends_plainly(path) else None
+    return grid.source(arrays or _join(map(parser.block, chain([opening], blocks)), rows_expected))
 
 
-def _join(parsed: Iterator[Arrays], blocks_expected: float) -> Arrays:
+def _ends_plainly(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _FOOT_BYTES, 0))
+        foot = file.read()
+    return _without_foot(foot).rstrip() == foot.rstrip()
+
+
+def _join(parsed: Iterator[Arrays], rows_expected: int) -> Arrays:
     """Each column whole. Fresh memory is slow, so each block is copied to its place and let go."""
-    first = next(parsed)
-    count = len(first[0])
-    # The first block foretells the rest, so that a file far over the limit is refused at once.
-    limits.check_values(int(0.8 * len(first) * count * blocks_expected))
-    columns = list(first)
+    columns = next(parsed)
+    count = len(columns[0])
     for arrays in parsed:
         stop = count + len(arrays[0])
         limits.check_values(stop * len(arrays))
         for index, array in enumerate(arrays):
             if stop > len(columns[index]):
-                roomier = np.empty(int(1.2 * max(stop, len(first[0]) * blocks_expected)), array.dtype)
+                roomier = np.empty(int(1.2 * max(stop, rows_expected)), array.dtype)
                 roomier[:count] = columns[index][:count]
                 columns[index] = roomier
             columns[index][count:stop] = array
@@ -115,63 +119,3 @@ def _has_channels_in_rows(head: Sequence[str]) -> bool:
         return False
     cells = re.split(r"\s*,\s*|\s+", rows[0].strip(), maxsplit=HEAD_ROWS)[:-1]
     return len(cells) > max(32, len(rows)) and all(re.fullmatch(r"[-+.\deE]+", cell) for cell in cells)
-
-
-class _BlockParser:
-    def __init__(self, grid: Grid, separator: str, parse: Callable[[bytes, Grid, str], Arrays]) -> None:
-        self.grid, self.separator, self.parse = grid, separator, parse
-        numbers = [index for index, dtype in grid.dtypes.items() if dtype == "f8"]
-        self.grouped = grid.thousands == "." and any("." in row[i] for row in grid.body for i in numbers)
-
-    def __call__(self, block: bytes) -> Arrays:
-        if block and not block.isspace() and not self.grouped:
-            points = self.grid.thousands == "." and self.separator != ","
-            try:
-                return self.parse(block.replace(b",", b".") if points else block, self.grid, self.separator)
-            except ValueError:
-                pass
-        lines = (line.decode(errors="replace") for line in block.splitlines())
-        return self.grid.convert(split_line(line, self.separator) for line in lines)
-
-
-def _parse_with_numpy(block: bytes, grid: Grid, separator: str) -> Arrays:
-    fields = [(str(index), grid.dtypes.get(index, "S1")) for index in range(len(grid.layout.kinds))]
-    delimiter = None if separator == WHITESPACE else separator
-    table = np.loadtxt(block.splitlines(), fields, delimiter=delimiter, quotechar='"', comments=None, ndmin=1)
-    return [table[str(index)] for index in grid.used]
-
-
-def _parse_with_pandas(block: bytes, grid: Grid, separator: str) -> Arrays:
-    import pandas as pd
-
-    width = len(grid.layout.kinds)
-    table = pd.read_csv(
-        io.BytesIO(block),
-        sep=r"\s+" if separator == WHITESPACE else separator,
-        header=None,
-        dtype={index: grid.dtypes.get(index, "S1") for index in range(width)},
-        encoding_errors="replace",
-    )
-    if table.shape[1] != width:
-        raise ValueError("the first row has cells missing or to spare")
-    arrays = [table[index].to_numpy(dtype) for index, dtype in grid.dtypes.items()]
-    # pandas pads a short row at its end, wherever the lost cell was.
-    padded = arrays[-1] == b"" if arrays[-1].dtype.kind == "S" else np.isnan(arrays[-1])
-    if padded.any() and (padded.sum() < 100 or block.count(separator.encode()) != len(table) * (width - 1)):
-        raise ValueError("a row may be short")
-    return arrays
-
-
-def _in_threads(parse: Callable[[bytes], Arrays], blocks: Iterator[bytes]) -> Iterator[Arrays]:
-    """`map`, reading only a few blocks ahead."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(_MAX_THREADS, cores or 1)
-    with ThreadPoolExecutor(threads) as pool:
-        pending = []
-        for block in blocks:
-            pending.append(pool.submit(parse, block))
-            if len(pending) > threads:
-                yield pending.pop(0).result()
-        yield from (future.result() for future in pending)

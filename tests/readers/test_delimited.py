@@ -16,10 +16,12 @@ HEADER = "time (s),x (m/s^2),y (m/s^2),z (m/s^2)"
 ROW = "{t},{x},{y},{z}"
 
 
-@pytest.fixture(params=["numpy", "pandas"], autouse=True)
+@pytest.fixture(params=["numpy", "pandas", "pandas in blocks"], autouse=True)
 def engine(request, monkeypatch):
-    """Every test also runs as a large file would: through pandas, in several blocks."""
-    if request.param == "pandas":
+    """Every test also runs as a large file would: through pandas, whole or in several blocks."""
+    if request.param == "pandas in blocks":
+        monkeypatch.setattr(delimited, "_ends_plainly", lambda path: False)
+    if request.param != "numpy":
         monkeypatch.setattr(delimited, "_PANDAS_BYTES", 0)
         monkeypatch.setattr(delimited, "_BLOCK_BYTES", 6000)
 
@@ -63,6 +65,7 @@ SPELLINGS = {
     "text column": each_line(lambda line: line + ",ok"),
     "typographic minus": lambda text: text.replace("-", "\u2212"),
     "titles": lambda text: "Acceleration test, span 2\nGain,4\nDate,2024-05-01\n\n" + text,
+    "stray quote": lambda text: '"Span 2\n' + text,
     "long preamble": lambda text: "".join(f"setting {i},{i}\n" for i in range(80)) + text,
     "commented header": lambda text: "# " + text,
     "tagged header": lambda text: ";Version, 12, Build, 7\n;Gain, low\n;Headers, " + text + ";shutdown\n",
