@@ -5,12 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pyshm.driveby.channels import choose_channels
 from pyshm.model.features import BandFeatures
 from pyshm.model.sensor import Sensor
 from pyshm.signal.resampling import PASSBAND
-
-__all__ = ["choose_channels", "default_features", "usual_lengths"]
 
 RECIPES = ("default", "paper")
 KERNELS = ("linear", "poly", "rbf", "sigmoid")
