@@ -60,7 +60,7 @@ def evaluate(site: Site, loss: float, baseline: int, seed: int) -> list[str]:
     return [
         site.name,
         f"{np.sum(errors <= 1)} of {POSITIONS} ({np.mean(errors <= 1):.0%})",
-        f"{np.median(np.nan_to_num(errors, nan=np.inf)):.2f} m",
+        f"{np.nanmedian(errors):.2f} m",
         str(np.sum(cracked == "ambiguous")),
         str(np.sum(np.isnan(errors))),
         str(np.sum((cracked == "located") & (errors > 1))),

@@ -24,7 +24,8 @@ _RECORDS_PER_DIRECTION = 8
 _TAIL_DEGREES = 4.0
 _SHARED_NOISE = 0.3  # of a typical record's variance: what even the clearest record keeps
 _UNSEEN_WEATHER = 0.05  # of a common shift past the baseline's range: what else frost may move
-_CURVED_WEATHER = 0.05  # of the shapes' shift: what straight weather directions miss of it
+# Straight weather directions miss a share of the shapes' shift, which grows with that shift.
+_CURVATURE, _MOST_CURVED = 4.0, 0.05
 _LEAST_VARIANCE = 1e-12
 _ROUNDS = 30
 
@@ -108,7 +109,8 @@ class Reference:
             weights = clarity * _tail_weights(clarity * squares / self.noise)
         usual_warmth = 2 * np.linalg.norm(self.weather[:, 0].mean(axis=0))
         unseen = _UNSEEN_WEATHER * max(0, abs(np.median(shift[:, 0])) - usual_warmth)
-        unmodelled = unseen**2 + _CURVED_WEATHER**2 * np.mean(shift[:, 1:] ** 2)
+        turn = np.sqrt(np.mean(shift[:, 1:] ** 2))
+        unmodelled = unseen**2 + (turn * min(_CURVATURE * turn, _MOST_CURVED)) ** 2
         covariance = np.linalg.inv(information) + np.diag(self.mean_variance.ravel() + unmodelled)
         return shift.ravel(), covariance + weather @ weather.T
 
