@@ -106,7 +106,7 @@ def _training_cloud(model: Classifier) -> tuple[Floats, Floats]:
     width = HEADER.unpack_from(section)[2]
     padded = width + -width % 8
     centre, scale = np.frombuffer(section, "<f4", 2 * padded, HEADER.size).reshape(2, -1)[:, :width]
-    return centre, 1 / np.where(scale == 0, 1, abs(scale))
+    return centre, np.reciprocal(np.where(scale == 0, np.float32(1), abs(scale)))
 
 
 def _scores_are_distances(model: Classifier) -> bool:

@@ -30,7 +30,7 @@ class MonitorCase:
 
 
 def monitor_cases(model: MonitorModel, inputs: Any = None) -> list[MonitorCase]:
-    """Records check the measurement. Then the first mode falls, row by row, into an alarm."""
+    """Records check the measurement. Then the first mode falls, row by row, to build up evidence."""
     limits = model.describe()["temperature_range"]
     temperature = np.mean(limits) if limits else np.nan
     rows = np.tile(model.frequencies, (len(_SOFTENING), 1))
@@ -56,7 +56,9 @@ def _cases(
             records[at] if records else None,
             found.frequencies[at],
             np.nan if temperatures is None else temperatures[at],
-            *(bool(flags[at]) for flags in (found.judged, found.flagged, found.alarm)),
+            found.judged[at],
+            found.flagged[at],
+            found.alarm[at],
             found.score[at],
             found.evidence[at],
         )
@@ -67,11 +69,11 @@ def _cases(
 def _made_record(modes: ModeSet) -> NDArray[np.float32]:
     """The model's own modes, ringing: steadily for a model of traffic, and otherwise dying away."""
     if modes.method == Method.AMBIENT:
-        count, rates = modes.frame * modes.decimation, np.zeros_like(modes.damping)
+        count, rates = modes.shortest, np.zeros_like(modes.damping)
     else:
         slowest = 2 * np.pi * modes.damping[0] * modes.frequencies[0]
         falling = min(_FALL / slowest, _MOST_PERIODS / modes.frequencies[0])
-        count = int(falling) + 3 * modes.block
+        count = int(falling) + modes.shortest
         rates = np.maximum(2 * np.pi * modes.damping * modes.frequencies, _FALL / falling)
     rng, time = np.random.default_rng(0), np.arange(count)[:, np.newaxis]
     motion = np.exp(-rates * time) * np.sin(2 * np.pi * modes.frequencies * time)

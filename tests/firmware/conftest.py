@@ -1,5 +1,9 @@
 import numpy as np
 import pytest
+from scipy.signal import iirpeak, lfilter
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import pyshm
 from pyshm.model.compiling import compile_classifier
@@ -19,9 +23,6 @@ def clusters():
 @pytest.fixture(scope="session")
 def rows_model(clusters):
     """Gives a small model of rows, with the labels asked for."""
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
 
     def fitted(labels=(5, 20, 30)):
         rows, classes = clusters
@@ -38,6 +39,19 @@ def baseline_model():
     scatter = 0.002 * rng.standard_normal((200, 3))
     frequencies = [4.0, 5.2, 9.9] * (1 - 1e-3 * temperatures[:, np.newaxis] + scatter)
     return pyshm.Baseline().fit(frequencies, temperatures).to_model()
+
+
+@pytest.fixture(scope="session")
+def ambient_model():
+    """A monitor of two modes that noise keeps ringing, with no free decay."""
+    noise = np.random.default_rng(0).standard_normal((3, 30, 1, 8000))
+    first, second = (
+        lfilter(*iirpeak(hz, 30, fs=100), force) for hz, force in zip((4, 11), noise[:2], strict=True)
+    )
+    records = first * [[1], [1]] + second * [[1], [-1]] + 0.02 * noise[2]
+    model = pyshm.Monitor(100).fit(list(records)).to_model()
+    assert model.describe()["method"] == "ambient"
+    return model
 
 
 @pytest.fixture

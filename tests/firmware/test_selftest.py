@@ -50,12 +50,13 @@ def test_a_drive_by_selftest_is_small_and_reaches_every_label(tmp_path):
     assert export_c(models.drive_by(), tmp_path).selftest_bytes < 48 * 1024
 
 
-def test_a_monitor_measures_its_made_record_and_ends_in_an_alarm(baseline_model):
-    record = monitor_cases(models.monitor())[0]
-    assert record.judged and record.frequencies == pytest.approx(models.monitor().frequencies, rel=0.01)
-    for model in (models.monitor(), baseline_model):
+def test_a_monitor_measures_its_made_record_and_ends_in_an_alarm(ambient_model, baseline_model):
+    for model in (models.monitor(), ambient_model, baseline_model):
         cases = monitor_cases(model)
-        assert not cases[0].flagged and not cases[0].alarm and cases[-1].alarm
+        assert (cases[0].samples is None) == (model is baseline_model)
+        assert cases[0].judged and cases[0].frequencies == pytest.approx(model.frequencies, rel=0.01)
+        assert not cases[0].flagged and not cases[0].alarm and cases[-1].evidence > 0
+    assert cases[-1].alarm and monitor_cases(models.monitor())[-1].alarm
 
 
 def test_short_passes_with_many_frames_are_accepted(tmp_path, run_folder):

@@ -19,12 +19,11 @@ from tools.cross.tracing import in_double_helpers, kernel_instructions, one_lane
 
 
 @pytest.fixture(scope="module")
-def every_kind(tmp_path_factory, rows_model, baseline_model):
+def every_kind(tmp_path_factory, rows_model, baseline_model, ambient_model):
     folder = tmp_path_factory.mktemp("export")
     passes = models.labelled_passes(1, seed=1)[0]
     steps = pyshm.MFCC(models.SITE.fs), StandardScaler(), PCA(4, random_state=0), KMeans(3, random_state=0)
     cracked = two_span.crossings(two_span.Bridge([two_span.scenario(3, 0.5)]), 6, seed=1).records
-    traffic = two_span.traffic(two_span.Bridge(), 24, seed=0, seconds=15)
     exports = {
         "drive_by": (models.drive_by(), None),
         "recorded": (models.drive_by(), passes),
@@ -33,7 +32,7 @@ def every_kind(tmp_path_factory, rows_model, baseline_model):
         "rows": (rows_model(), None),
         "monitor": (models.monitor(), None),
         "cracked": (models.monitor(), cracked),
-        "traffic": (pyshm.Monitor(two_span.FS).fit(traffic.records).to_model(), None),
+        "ambient": (ambient_model, None),
         "table": (baseline_model, None),
     }
     return folder, [export_c(model, folder, name, inputs) for name, (model, inputs) in exports.items()]

@@ -20,7 +20,7 @@ from pyshm.firmware import export_c, read_inputs
 from pyshm.firmware.c_text import c_floats
 from pyshm.simulate import two_span
 from tools.cross import models
-from tools.cross.targets import AARCH64, ARMV7, DROP_UNUSED, EMULATED, Target
+from tools.cross.targets import AARCH64, ARMV7, DROP_UNUSED, EMULATED, Target, Word
 from tools.cross.tracing import PROBES, in_double_helpers, kernel_instructions, one_lane, trace
 
 _FULL_SCALE = 30_000  # counts
@@ -46,7 +46,7 @@ def footprint(target: Target, model: Any, record: Any, scratch: Path) -> Footpri
     (scratch / "record.h").write_text(
         _record_header(model.sensor.samples(record), as_counts=kind == "classifier")
     )
-    firmware = ["-I", scratch, PROBES / f"{kind}.c", scratch / "bridge.c", *target.core()]
+    firmware: list[Word] = ["-I", scratch, PROBES / f"{kind}.c", scratch / "bridge.c", *target.core()]
 
     bare = scratch / "bare"
     target.compile(*firmware, "-nostartfiles", DROP_UNUSED, "-Wl,-e,process,-u,set_up", "-lm", "-o", bare)
