@@ -1,8 +1,11 @@
+import gc
 import json
 import os
 import shutil
+import subprocess
+import sys
 import time
-import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +16,7 @@ from joblib import cpu_count
 from pyshm import archive, workers
 from pyshm.archive import Failure, map_files
 from pyshm.cli import main
+from pyshm.record import Record
 from pyshm.simulate import ROAD, passes, two_span
 
 # In order: each makes what the next needs. Every folder holds a bad file.
@@ -50,7 +54,7 @@ def data(tmp_path_factory):
     }.items():
         (root / name).mkdir(parents=True)
         for number, record in enumerate(records):
-            np.save(root / name / f"{number}.npy", record)
+            np.save(root / name / f"{number}.npy", record.astype(np.float32))
         (root / name / "3-bad.npy").write_bytes(b"not an array")
     return root
 
@@ -100,40 +104,34 @@ def test_every_command_takes_all_cores_for_a_long_job(data, tmp_path, capsys, mo
         assert set(asked) == {-1}, line
 
 
-@pytest.mark.parametrize("command", range(len(COMMANDS)), ids=[line.split()[0] for line in COMMANDS])
-def test_no_command_holds_the_records(command, tmp_path, monkeypatch, capsys):
-    """A further file costs far less memory than its samples."""
-    monkeypatch.chdir(tmp_path)
-    rng = np.random.default_rng(0)
-    if command < 3:
-        folders, lines = ("passes/healthy", "passes/cracked"), {COMMANDS[0]: 0, COMMANDS[command]: 0}
-        records = rng.standard_normal((60, 2, 50_000), np.float32)
-    else:
-        folders, lines = ("healthy", "recent"), {COMMANDS[3]: 0, COMMANDS[command]: 0}
-        records = two_span.crossings(two_span.Bridge(), 100, 0).records
+def test_no_command_holds_the_records(data, tmp_path, monkeypatch):
+    alive, counts, real = weakref.WeakValueDictionary(), [], Record.__init__
 
-    def peak(count):
-        for folder in folders:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-            for number, record in enumerate(records[:count]):
-                np.save(
-                    f"{folder}/{number}.npy", np.roll(record, len(folder), axis=1) if command < 3 else record
-                )
-        *before, measured = ([*line.split(), "--jobs", "1"] for line in lines)
-        for words in before:
-            main(words)
-        Path("fixed.shm.state").unlink(missing_ok=True)
-        tracemalloc.start()
-        main(measured)
-        most = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert not capsys.readouterr().err
-        return most
+    def counting(record, *args, **options):
+        real(record, *args, **options)
+        samples = record.data
+        while isinstance(samples.base, np.ndarray):
+            samples = samples.base
+        alive[id(samples)] = samples
+        counts.append(len(alive))
 
-    half = len(records) // 2
-    peak(half)  # pays for imports
-    few, many = peak(half), peak(len(records))
-    assert (many - few) / half < records[0].nbytes / 2
+    monkeypatch.setattr(Record, "__init__", counting)
+    monkeypatch.chdir(shutil.copytree(data, tmp_path / "copy"))
+    for path in list(Path().rglob("*[0-9].npy")):
+        for copy in "abc":
+            shutil.copy(path, path.with_stem(path.stem + copy))
+    # Of 112, 112, 112, 96 and 24 files. The samples that settings and modes are chosen from are bounded.
+    for line, most in zip(COMMANDS, (12, 4, 12, 45, 4), strict=True):
+        gc.collect()
+        counts.clear()
+        main([*line.split(), "--jobs", "1"])
+        assert len(counts) >= 24 and max(counts) <= most, line
+
+
+def test_a_new_process_reaches_the_cluster(cluster, tmp_path):
+    """Nothing in it has told joblib of Dask yet."""
+    script = f"from pyshm.archive import map_files; print(*map_files(abs, [-1, -2], scheduler={cluster!r}))"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "1 2\n"
 
 
 @pytest.mark.parametrize("jobs", [None, 1, 2])

@@ -1,5 +1,6 @@
 """Figures of what a vehicle recorded: spectra, changed bands and the confusion matrix."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -72,11 +73,17 @@ def class_spectra(result: "Training") -> Figure:
     mesh = changes.pcolormesh(
         hertz, range(count), departures, cmap="RdBu_r", norm=CenteredNorm(), rasterized=True
     )
-    changes.set_yticks(range(count), map(literal, result.classes))
+    changes.set_yticks(range(count), _class_names(result.classes))
     changes.set_ylim(count - 0.5, -0.5)
     log_hertz(changes, hertz[hertz > 0].min(), hertz.max())
     figure.colorbar(mesh, ax=grid, label="class less the mean (dB)", aspect=30, pad=0.02)
     return figure
+
+
+def _class_names(classes: Iterable[object]) -> list[str]:
+    """Numbered as in the report's table, where shortening has made two alike."""
+    names = list(map(literal, classes))
+    return names if len(set(names)) == len(names) else [f"{name} ({n})" for n, name in enumerate(names, 1)]
 
 
 def _label_signal(axes: Axes, signal: str) -> None:
@@ -92,7 +99,7 @@ def confusion(labels: ArrayLike, predicted: ArrayLike, classes: ArrayLike | None
     names = unique_labels(labels, predicted) if classes is None else np.asarray(classes)
     counts = confusion_matrix(labels, predicted, labels=names)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    texts, size = list(map(literal, names)), 10 if len(names) <= _LARGE_TYPE_CLASSES else 7.5
+    texts, size = _class_names(names), 10 if len(names) <= _LARGE_TYPE_CLASSES else 7.5
     longest = max(map(len, texts))
     upright = longest * len(names) > 56
     figure, grid = new_figure(min(0.8 + 0.4 * len(names), 7) + 0.08 * longest * upright)

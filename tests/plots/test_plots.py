@@ -71,6 +71,12 @@ def test_confusion_puts_true_classes_in_rows():
     assert {text.get_position() for text in axes.texts} == {(0.5, 0.5), (1.5, 0.5), (1.5, 1.5)}
 
 
+def test_long_names_stay_distinct():
+    names = [f"the bearing under pier {number} has seized in the frost" for number in range(3)]
+    (axes,) = plots.confusion(names, names).axes
+    assert len({label.get_text() for label in axes.get_yticklabels()}) == 3
+
+
 def test_modes_of_one_channel():
     seconds = np.arange(1000) / 100
     x = np.outer([1, 3], np.sin(2 * np.pi * 5 * seconds) + np.sin(2 * np.pi * 20 * seconds))
