@@ -14,6 +14,7 @@ from pyshm.cli.common import (
     print_json,
     reading_options,
 )
+from pyshm.cli.reporting import add_report_options
 from pyshm.driveby.recipe import KERNELS, RECIPES
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fmax", type=float, metavar="HZ", help="highest frequency to use")
     add_batch_options(parser)
     add_json_option(parser)
+    add_report_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -57,6 +59,10 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print(result)
         print(f"wrote {args.output}")
+    if args.report:
+        from pyshm.reports import report_training
+
+        report_training(args.report, result, args.title, args.data)
     return Exit.ERROR if result.left_out else Exit.FINE
 
 
