@@ -77,11 +77,25 @@ def _stack(channels: list[Column], given: str | None) -> tuple[NDArray[Any], str
             f"the channels differ in length or rate: {found}; choose some with channels (--channels)"
         )
     dtype = np.result_type(np.float32, *{column.values.dtype for column in channels})
-    data = np.empty((len(channels), len(channels[0].values)), dtype)
     factors, units = zip(*(conversion(column.unit, given) for column in channels), strict=True)
-    for column, factor, row in zip(channels, factors, data, strict=True):
-        np.multiply(column.values, factor, out=row, dtype=dtype)
+    data = _shared_rows([column.values for column in channels], dtype)
+    if data is None:
+        data = np.array([column.values for column in channels], dtype)
+    if set(factors) != {1}:
+        data *= np.array(factors, dtype)[:, np.newaxis]
     return data, joint_unit(units)
+
+
+def _shared_rows(rows: list[NDArray[Any]], dtype: np.dtype[Any]) -> NDArray[Any] | None:
+    """The rows without a copy, if they lie one after another and make up most of a table."""
+    table = rows[0].base
+    if not isinstance(table, np.ndarray) or table.dtype != dtype or table.shape[1:] != rows[0].shape:
+        return None
+    first = (rows[0].ctypes.data - table.ctypes.data) // max(table[0].nbytes, 1)
+    view = table[first : first + len(rows)]
+    places = [(row.ctypes.data, row.strides) for row in rows]
+    same = places == [(row.ctypes.data, row.strides) for row in view]
+    return view if same and 2 * len(rows) >= len(table) and view.flags.carray else None
 
 
 def _stated_rate(column: Column, given: float | None) -> float:

@@ -42,7 +42,7 @@ def read_delimited(stream: IO[bytes], size: int, path: Path | None = None) -> So
     opening = opening[sum(map(len, raw_head[: grid.layout.first])) :].removeprefix(codecs.BOM_UTF8)
     parser = Parser(grid, separator, large=size >= _PANDAS_BYTES and find_spec("pandas") is not None)
     # The first lines foretell the rest, so that a file well over the limit is refused at once.
-    middle = opening[len(opening) // 2 :][:_FOOT_BYTES]
+    middle = opening[len(opening) // 2 : len(opening) // 2 + _FOOT_BYTES]
     rows_expected = size * len(middle.splitlines()) // max(len(middle), 1)
     limits.check_values(int(0.8 * len(grid.used) * rows_expected))
     arrays = parser.whole(path, opening) if path and parser.large and _ends_plainly(path) else None

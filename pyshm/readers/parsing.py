@@ -84,7 +84,8 @@ class Parser:
             decimal=self._decimal,
             header=None,
             skiprows=skip,
-            dtype=dict(enumerate(self._dtypes)),
+            # With one type the columns come in one array, which the record can then share.
+            dtype="f8" if set(self._dtypes) == {"f8"} else dict(enumerate(self._dtypes)),
             compression=None,
             encoding_errors="replace",
         )

@@ -31,7 +31,7 @@ def from_sep005(series: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> Reco
 
 
 def _columns(channel: Mapping[str, Any]) -> list[Column]:
-    columns = columns_of(np.asarray(channel["data"]))
+    columns = columns_of(np.array(channel["data"]))
     names = [str(channel.get("name", ""))]
     if len(columns) > 1:
         names = channel.get("channel_name") or [f"{names[0]} {index}" for index in range(len(columns))]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 @dataclass(eq=False)
 class Column:
-    values: NDArray[Any]  # NaN where a cell is blank or unreadable
+    values: NDArray[Any]  # NaN where a cell is blank or unreadable; may be converted in place
     name: str = ""
     unit: str | None = None
     fs: float | None = None  # as stated
