@@ -30,7 +30,7 @@ def even_out(data: NDArray[Any], lateness: Floats) -> NDArray[Any]:
     Those times must rise, and the first and last must be within half a step of their index.
     """
     count = data.shape[1]
-    out = np.empty(data.shape, np.float32)
+    out = np.empty(data.shape, np.result_type(data.dtype, np.float32))
     for first in range(0, count, _BLOCK):
         stop = min(first + _BLOCK, count)
         low, high = (bisect(range(count), time, key=lambda i: i + lateness[i]) for time in (first, stop))
