@@ -122,13 +122,19 @@ def test_train_asks_once_for_a_missing_rate(run, data):
     assert status == 1 and "fs" in err and len(err.splitlines()) == 1
 
 
-@pytest.mark.parametrize("channels", [[], ["--channels", "1"]])
-def test_a_model_of_one_channel_reads_whole_files(run, data, channels):
+@pytest.mark.parametrize(
+    ("header", "training", "predicting"),
+    [("", [], []), ("x,y,z", ["--channels", "y"], []), ("", ["--channels", "1"], ["--channels", "1"])],
+)
+def test_a_model_reads_one_channel_of_three(run, data, header, training, predicting):
     for path in data.glob("*/*.npy"):
         x = np.load(path)
-        save(path, np.stack([0 * x, x + 9.81, 0 * x]))
-    assert run("train", data, "--fs", FS, "-o", data / "m.shm", *channels)[0] == 0
-    status, found, _ = run("predict", data / "m.shm", data / "sound", "--fs", FS, "--json")
+        table = np.c_[x[::-1], x + 9.81, -x[::-1]]
+        np.savetxt(path.with_suffix(".csv"), table, "%.5f", ",", header=header, comments="")
+        path.unlink()
+    status, out, _ = run("train", data, "--fs", FS, "-o", data / "m.shm", *training)
+    assert status == 0 and out.splitlines()[0].endswith(("used: 1", "used: 'y'", "used: 'ch1'"))
+    status, found, _ = run("predict", data / "m.shm", data / "sound", "--fs", FS, "--json", *predicting)
     assert status == 0 and [line["label"] for line in found] == ["sound"] * 12
 
 
