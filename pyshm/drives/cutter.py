@@ -117,7 +117,7 @@ class Cutter:
             window = between(stretch, first - lead, last - lead)
             times = window.offset + lead + np.arange(window.data.shape[1]) / window.fs
             found = find_joints(np.nan_to_num(window.data.astype(float)), times, motion, self._wheelbase)
-            if found:
+            if found and (found.clear or not passage.beside_deck):
                 return window.part(found.first, found.last + 1), found.speed, "joints"
         if passage.fault_without_joints:
             raise RecordError(passage.fault_without_joints)

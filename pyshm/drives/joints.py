@@ -13,6 +13,7 @@ from pyshm.drives.passage import Motion
 WHEELBASE_RANGE = (1.8, 8.0)  # m, searched when the wheelbase is not given
 
 _BUMP_LENGTH = 0.4  # m of road
+_CLEAR = 15.0  # a bump's strength
 _TOLERANCE = 4.0  # standard deviations
 _FIRST_AXLE, _SECOND_AXLE = 7.0, 6.5  # evidence that each axle's two bumps need, to count as joints
 
@@ -21,6 +22,7 @@ class Ends(NamedTuple):
     first: int  # sample
     last: int
     speed: float  # m/s
+    clear: bool  # no plain road gives such bumps
 
 
 class _Axle(NamedTuple):
@@ -65,8 +67,13 @@ def find_joints(data: Floats, times: Floats, motion: Motion, wheelbase: float | 
     if not matches:
         return None
     _, front, rear = max(matches)
+    chosen = (front.entering, front.leaving, rear.entering, rear.leaving)
+    clear = all(bump.strength >= _CLEAR for bump in bumps if bump.sample in chosen)
     return Ends(
-        rear.entering, front.leaving, motion.length / float(times[front.leaving] - times[front.entering])
+        rear.entering,
+        front.leaving,
+        motion.length / float(times[front.leaving] - times[front.entering]),
+        clear,
     )
 
 

@@ -91,7 +91,13 @@ def judge(candidate: Candidate, track: Floats) -> Passage | None:
         shift_error=math.hypot(POSITION_ERROR, _CLOCK_ERROR * speed.mean()),
         length_error=math.hypot(_DRAWING_ERROR, min(stretch * bridge.length, 1.5 * POSITION_ERROR)),
     )
-    return replace(passage, motion=motion, seek_joints=bridge.joints is not False, fault_without_joints=doubt)
+    return replace(
+        passage,
+        motion=motion,
+        seek_joints=bridge.joints is not False,
+        beside_deck=margin > _ON_DECK,
+        fault_without_joints=doubt,
+    )
 
 
 def _runs_nearer(other: Bridge, track: Floats, start: float, end: float, offset: float) -> bool:

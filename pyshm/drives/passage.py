@@ -33,6 +33,7 @@ class Passage:
     motion: Motion | None = None  # None when the deck's length is unknown
     source: str = "gps"  # or "markers"
     seek_joints: bool = False
+    beside_deck: bool = False  # so that only clear bumps can be believed
     fault: str = ""  # why this passage is rejected
     fault_without_joints: str = ""  # why it is rejected unless the joints' bumps confirm it
 

@@ -91,6 +91,7 @@ def test_the_rate_is_measured():
 
 
 STOPPING = np.cumsum(np.interp(TIMES, [0, 17, 21, 24, 28], [10, 10, 0, 0, 10])) / FS - 175
+FAINT = 0.92 * shaking(bumps=()) + 0.08 * shaking()
 JITTERED = TIMES + np.random.default_rng(1).uniform(-0.2, 0.2, len(TIMES)) / FS
 
 
@@ -108,6 +109,7 @@ JITTERED = TIMES + np.random.default_rng(1).uniform(-0.2, 0.2, len(TIMES)) / FS
         ({"fixes": np.r_[:15, 30:40]}, "no GPS fix for 16 s"),
         ({"fixes": np.r_[:22]}, "track ends"),
         ({"data": shaking(bumps=()), "left": 13}, "13 m beside"),
+        ({"data": FAINT, "left": 13}, "13 m beside"),
         ({"data": shaking(bumps=()), "bridges": [deck(joints=True)]}, "bumps were not found"),
     ],
 )
@@ -124,6 +126,7 @@ def test_a_rejected_crossing_has_its_reason(settings, reason):
         {"fixes": np.r_[:21, 22:40]},
         {"fixes": np.r_[:25]},
         {"left": 13},
+        {"data": FAINT},
         {"data": np.where(TIMES == 19, np.nan, shaking())},
     ],
 )
