@@ -1,6 +1,6 @@
 """Builds the C core as a static library, and one extension module for each Cython file."""
 
-import os
+import platform
 import sys
 from pathlib import Path
 
@@ -8,7 +8,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 FLAGS = ["/O2"] if sys.platform == "win32" else ["-O3", "-fno-math-errno", "-fvisibility=hidden"]
-if sys.platform == "linux" and os.uname().machine == "armv7l":
+# 32-bit Raspberry Pi OS targets ARMv6 by default, and may run on a 64-bit kernel.
+if platform.machine() in ("armv7l", "armv8l", "aarch64") and sys.maxsize < 2**32:
     FLAGS += ["-march=armv7-a", "-mfpu=neon-vfpv4"]
 
 

@@ -29,10 +29,13 @@ _HOMES = {
     "to_rate": "signal.resampling",
     "vmd": "signal.decomposition",
 }
-__all__ = list(_HOMES)
+_MODULES = ("plots", "simulate")
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"pyshm.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'pyshm' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"pyshm.{_HOMES[name]}"), name)
