@@ -30,7 +30,7 @@ def blocks(page, *languages):
 
 
 def commands(page):
-    shell = "".join(blocks(page, "sh", "bash", "shell", "console")).replace("\\\n", " ")
+    shell = "".join(blocks(page, "", "sh", "bash", "shell", "console")).replace("\\\n", " ")
     return [
         list(takewhile(lambda word: not re.match(r"\d?[<>|&;]", word), shlex.split(line, comments=True)))
         for line in COMMAND.findall(shell)
