@@ -4,6 +4,7 @@ import argparse
 
 from pyshm.cli import common
 from pyshm.cli.common import Exit
+from pyshm.cli.reporting import add_report_options
 from pyshm.monitoring.state_file import Reading
 from pyshm.monitoring.watching import MonitorRun, watch
 
@@ -28,6 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     common.add_reading_options(parser)
     common.add_batch_options(parser)
     common.add_json_option(parser)
+    add_report_options(parser)
 
 
 def lengths(text: str) -> list[float]:
@@ -52,6 +54,10 @@ def run(args: argparse.Namespace) -> int:
         _print_json(result)
     else:
         _print_text(result)
+    if args.report:
+        from pyshm.reports import report_monitoring
+
+        report_monitoring(args.report, result, args.title, args.data or "")
     if result.status == "changed":
         return Exit.CHANGED
     if result.left_out:

@@ -142,6 +142,8 @@ def _verdict(history: list[Reading], latest: list[Reading]) -> tuple[Status, str
     if history and history[-1].alarm:
         first = next(reading for reading in history if reading.alarm)
         return "changed", f"a change was confirmed by {first.name}; the alarm stays on until it is reset"
+    if history and history[-1].unwatched and history[-1].judged:
+        return "inconclusive", "a mode has been missing from a long run of records, and is not being watched"
     if history and history[-1].unwatched:
         return "inconclusive", f"a long run of records could not be judged; the last: {history[-1].reason}"
     if not latest:

@@ -10,7 +10,9 @@ from scipy.signal import resample_poly
 
 import pyshm
 from pyshm.cli import main
+from pyshm.monitoring.intake import Entry
 from pyshm.monitoring.learning import learn_baseline
+from pyshm.monitoring.state_file import StateFile, default_state_path
 from pyshm.readers.saved import write_record
 from pyshm.simulate.two_span import FS, Bridge, crossings, scenario
 
@@ -163,3 +165,17 @@ def test_plain_output(capsys, tmp_path, model, cracked):
     out = capsys.readouterr().out
     assert "14.npy: p = " in out
     assert "changed: a change was confirmed by" in out
+
+
+def test_a_mode_that_stays_missing_never_reads_as_healthy(command, model, healthy):
+    loaded = pyshm.load(model)
+    entries = [
+        Entry(bytes([row]), "x", None, np.nan, loaded.measure([healthy[row]])) for row in range(15, 45)
+    ]
+    for entry in entries:
+        entry.measured.frequencies[0, -1] = np.nan
+    with StateFile(default_state_path(model), loaded) as state:
+        state.add(entries)
+    status, (summary,), _ = command("monitor", model)
+    assert status == 4
+    assert "a mode has been missing" in summary["reason"]
