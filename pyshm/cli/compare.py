@@ -13,6 +13,7 @@ from pyshm.cli.common import (
     print_json,
     reading_options,
 )
+from pyshm.cli.reporting import add_report_options
 from pyshm.driveby.comparison_files import compare_files
 from pyshm.driveby.comparison_result import Comparison, Usage
 
@@ -39,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_reading_options(parser)
     add_batch_options(parser)
     add_json_option(parser)
+    add_report_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -68,6 +70,10 @@ def run(args: argparse.Namespace) -> int:
         else:
             _print(title, outcome)
         statuses.add(_STATUSES[outcome.status])
+    if args.report:
+        from pyshm.reports import report_comparison
+
+        report_comparison(args.report, outcomes, args.title, args.baseline, args.recent)
     return min(statuses, key=_MOST_URGENT_FIRST.index)
 
 
