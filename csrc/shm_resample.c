@@ -1,11 +1,12 @@
 /* A Kaiser-windowed sinc, tabulated at evenly spaced phases and interpolated linearly between them. */
 #include "shm_arena.h"
-#include "shm_resample_api.h"
 #include "shm_simd.h"
 
 #define REACH 32   /* zero crossings of the sinc on each side */
 #define PHASES 256 /* table rows for each zero crossing */
 #define BETA 9.6   /* the window's trade of stopband depth against transition width */
+#define GROUP 4    /* outputs that are filtered together, where they fall on the same phase */
+#define LONGEST_PERIOD 1024
 
 struct shm_resampler {
     uint32_t taps;   /* a multiple of 4 * SHM_MAX_LANES */
@@ -28,6 +29,19 @@ static float filter_mirrored(const shm_resampler *resampler, const float *sample
         at = at + 1 < period ? at + 1 : 0;
     }
     return here + blend * (next - here);
+}
+
+/* After how many outputs the phase repeats, as it does between nominal rates; 0 if it does not soon. */
+static size_t phase_period(double step, size_t count, size_t out_count)
+{
+    for (size_t period = 1; period <= LONGEST_PERIOD && GROUP * period <= out_count; period++) {
+        const double spacing = (double)period * step;
+        if (!(spacing > 0 && spacing < (double)count))
+            break;
+        if (fabs(spacing - (double)(size_t)(spacing + 0.5)) < 1e-7)
+            return period;
+    }
+    return 0;
 }
 
 #define SHM_KERNELS "shm_resample_kernels.h"
@@ -91,14 +105,12 @@ shm_status shm_resampler_size(double decimation, size_t *bytes)
     return shm_arena_size(&arena, bytes);
 }
 
-shm_status shm_resampler_init(shm_resampler **resampler, double decimation, void *work, size_t bytes)
+shm_status shm_resampler_init(double decimation, void *work, size_t work_bytes, shm_resampler **resampler)
 {
     shm_arena arena = shm_arena_on(work);
-    size_t needed;
-    if (!resampler || !work || shm_resampler_size(decimation, &needed) != SHM_OK)
-        return SHM_BAD_ARGUMENT;
-    if (bytes < needed)
-        return SHM_SMALL_WORKSPACE;
+    size_t needed = 0;
+    SHM_TRY(shm_resampler_size(decimation, &needed));
+    SHM_TRY(shm_arena_check(needed, work, work_bytes, resampler));
     *resampler = lay_out(&arena, fmax(decimation, 1));
     fill_table(*resampler, fmax(decimation, 1));
     return SHM_OK;

@@ -1,27 +1,36 @@
-/* filter_mirrored, for a window that lies wholly inside the signal. */
-SHM_INLINE float K(filter_inside)(const float *window, size_t taps, const float *row, float blend)
+/* filter_mirrored, for `group` windows (1 or GROUP) that share their weights and lie wholly inside the
+   signal. They are `spacing` samples apart, and their results `period` apart. */
+SHM_INLINE void K(filter_inside)(const float *window, size_t taps, const float *row, float blend,
+                                 size_t group, size_t spacing, float *out, size_t period)
 {
-    const vec centre = v_splat(window[taps / 2 - 1]);
-    vec sums[4] = {v_splat(0), v_splat(0), v_splat(0), v_splat(0)};
-    for (size_t tap = 0; tap < taps; tap += 4 * LANES) {
+    const float *const centres = window + taps / 2 - 1;
+    vec sums[GROUP] = {v_splat(0), v_splat(0), v_splat(0), v_splat(0)};
+    for (size_t tap = 0; tap < taps; tap += GROUP * LANES) {
         SHM_UNROLL
-        for (size_t k = 0; k < 4; k++) {
+        for (size_t k = 0; k < GROUP; k++) {
             const size_t at = tap + k * LANES;
-            vec weight = v_load(row + at);
-            if (blend != 0)
-                weight += (v_load(row + taps + at) - weight) * blend;
-            sums[k] += weight * (v_load(window + at) - centre);
+            const vec weight = v_load(row + at) + (v_load(row + taps + at) - v_load(row + at)) * blend;
+            SHM_UNROLL
+            for (size_t g = 0; g < group; g++)
+                sums[group == 1 ? k : g] +=
+                    weight * (v_load(window + g * spacing + at) - centres[g * spacing]);
         }
     }
-    return v_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    if (group == 1)
+        sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    SHM_UNROLL
+    for (size_t g = 0; g < group; g++)
+        out[g * period] = centres[g * spacing] + v_sum(sums[g]);
 }
 
 static shm_status K(resample)(const shm_resampler *resampler, const float *samples, size_t count,
                               const double *positions, double step, float *out, size_t out_count)
 {
     const size_t taps = resampler->taps, before = taps / 2 - 1;
+    const size_t period = positions ? 0 : phase_period(step, count, out_count);
+    const size_t spacing = period ? (size_t)((double)period * step + 0.5) : 0;
     const double end = (double)count, phases = resampler->phases;
-    for (size_t i = 0; i < out_count; i++) {
+    for (size_t i = 0, groups_left = 0; i < out_count; i++) {
         const double position = positions ? positions[i] : (double)(ptrdiff_t)i * step;
         if (!(position >= 0 && position < end))
             return SHM_BAD_ARGUMENT;
@@ -31,14 +40,19 @@ static shm_status K(resample)(const shm_resampler *resampler, const float *sampl
         const double phase = (position - (double)whole) * phases;
         const float *row = resampler->table + (size_t)(int32_t)phase * taps;
         const float blend = (float)(phase - (int32_t)phase);
-        float change;
-        if (centre < before || centre + taps / 2 >= count)
-            change = filter_mirrored(resampler, samples, count, centre, row, blend);
-        else if (blend == 0) /* whole ratios need one row only */
-            change = K(filter_inside)(samples + centre - before, taps, row, 0);
-        else
-            change = K(filter_inside)(samples + centre - before, taps, row, blend);
-        out[i] = samples[centre] + change;
+
+        if (!groups_left && centre >= before && i + GROUP * period <= out_count &&
+            centre + GROUP * spacing + taps / 2 < count)
+            groups_left = period;
+        if (groups_left) {
+            K(filter_inside)(samples + centre - before, taps, row, blend, GROUP, spacing, out + i, period);
+            if (--groups_left == 0)
+                i += (GROUP - 1) * period;
+        } else if (centre < before || centre + taps / 2 >= count) {
+            out[i] = samples[centre] + filter_mirrored(resampler, samples, count, centre, row, blend);
+        } else {
+            K(filter_inside)(samples + centre - before, taps, row, blend, 1, 0, out + i, 0);
+        }
     }
     return SHM_OK;
 }

@@ -1,14 +1,14 @@
 from pyshm._native.core cimport check, shm_status
 
 
-cdef extern from "shm_resample_api.h" nogil:
+cdef extern from "shm.h" nogil:
     enum: SHM_RESAMPLE_MAX_DECIMATION
 
     ctypedef struct shm_resampler:
         pass
 
     shm_status shm_resampler_size(double decimation, size_t *bytes)
-    shm_status shm_resampler_init(shm_resampler **resampler, double decimation, void *work, size_t bytes)
+    shm_status shm_resampler_init(double decimation, void *work, size_t work_bytes, shm_resampler **resampler)
     shm_status shm_resample(const shm_resampler *resampler, const float *samples, size_t count,
                             const double *positions, double step, float *out, size_t out_count)
     shm_status shm_dejitter(const float *samples, size_t channels, size_t count, const float *lateness,
@@ -26,7 +26,7 @@ cdef class Resampler:
         cdef size_t size
         check(shm_resampler_size(decimation, &size))
         self.work = bytearray(size)
-        check(shm_resampler_init(&self.resampler, decimation, <char *>self.work, size))
+        check(shm_resampler_init(decimation, <char *>self.work, size, &self.resampler))
 
     def evenly(self, const float[::1] samples not None, double step, float[::1] out not None):
         self.run(samples, NULL, step, out)

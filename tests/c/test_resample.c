@@ -1,5 +1,4 @@
 #include "check.h"
-#include "shm_resample_api.h"
 
 #define COUNT 3000
 #define TAU 6.283185307179586
@@ -12,8 +11,8 @@ static shm_resampler *resampler_for(double decimation)
     shm_resampler *resampler = NULL;
     size_t bytes = 0;
     CHECK(shm_resampler_size(decimation, &bytes) == SHM_OK && bytes < sizeof work);
-    CHECK(shm_resampler_init(&resampler, decimation, work + 1, bytes - 1) == SHM_SMALL_WORKSPACE);
-    CHECK(shm_resampler_init(&resampler, decimation, work + 1, bytes) == SHM_OK);
+    CHECK(shm_resampler_init(decimation, work + 1, bytes - 1, &resampler) == SHM_SMALL_WORKSPACE);
+    CHECK(shm_resampler_init(decimation, work + 1, bytes, &resampler) == SHM_OK);
     return resampler;
 }
 
