@@ -10,7 +10,8 @@
 #define FLAG_LEVEL 0.01
 #define INDEX_STEPS 4
 /* Beyond the baseline's weather, each mode may leave the curve by this share of the distance. */
-#define EXTRAPOLATION_ERROR 0.5
+#define COLD_ERROR 0.5
+#define WARM_ERROR 0.3
 /* With one mode and no thermometer, a rise of up to this many standard deviations may be a frost. */
 #define FROST_REACH 7.0
 /* No record adds more than this share of the threshold, so that an alarm takes at least four. */
@@ -125,11 +126,14 @@ static double unevenness(const shm_detector *detector, const float *shapes)
     return 1.5 * fmax(0, fmin(square(along / length), square(MOST_UNEVEN)) - 1);
 }
 
-/* Freezing comes suddenly, but warmth goes on much as it did through the baseline's range. */
-static double extrapolation_variance(const shm_curve *curve, double beyond)
+/* Freezing comes suddenly, but warmth goes on much as it did through the baseline's range. Far beyond that
+   range, a slope that differs from an even change may as well have been chance. */
+static double extrapolation_variance(const shm_curve *curve, shm_curve_point point)
 {
     const double range = (double)curve->knots[curve->count - 1] - curve->knots[0];
-    return square(EXTRAPOLATION_ERROR * beyond * (beyond > 0 ? 1 : fmin(1, 2 * fabs(beyond) / range)));
+    const double ranges = fmin(1, fabs(point.beyond) / range);
+    const double error = point.beyond > 0 ? COLD_ERROR : fmin(WARM_ERROR, ranges);
+    return square(point.beyond) * (square(error) + square(ranges * (point.slope - 1)));
 }
 
 static double column_product(const double *rows, size_t count, size_t a, size_t b)
@@ -150,8 +154,8 @@ static void step_along_weather(shm_detector *detector, weather_index *index, dou
         if (isnan(detector->observed[k]))
             continue;
         const shm_curve_point healthy = shm_curve_at(&detector->weather, index->value, k);
-        const double unknown = extrapolation_variance(&detector->weather, healthy.beyond) +
-                               square(uneven * detector->bend_errors[k]);
+        const double unknown =
+            extrapolation_variance(&detector->weather, healthy) + square(uneven * detector->bend_errors[k]);
         const double spread = sqrt(healthy.variance + detector->noise[k] + (modes > 1 ? unknown : 0));
         rows[COLUMNS * k + OFF] = (detector->observed[k] - healthy.mean) / spread;
         rows[COLUMNS * k + SLOPE] = healthy.slope / spread;

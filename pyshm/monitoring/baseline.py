@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 from pyshm.model.container import Kind, ModelFile
 from pyshm.model.monitor import MonitorModel, as_table, as_temperatures
 from pyshm.model.monitor_results import Assessment, MonitorState
-from pyshm.monitoring.detector import fit_detector, usable_rows
+from pyshm.monitoring.detector import fit_detector
+from pyshm.monitoring.measuring import usable_rows
 
 
 class Baseline:

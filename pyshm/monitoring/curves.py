@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pyshm.model.monitor_results import Floats
+from pyshm.model.monitor_results import Flags, Floats
 from pyshm.model.monitor_sections import Curve
 
 _MOST_KNOTS = 48
@@ -20,14 +20,16 @@ def place_knots(x: Floats) -> Floats:
     return knots if len(knots) > 1 else knots + np.array([0, 2 * least])
 
 
-def fit_curve(knots: Floats, x: Floats, y: Floats, weights: Floats) -> Curve:
+def fit_curve(knots: Floats, x: Floats, y: Floats, weights: Floats, bendable: Flags | None) -> Curve:
     """`y` and its inverse variances are (rows, columns). The variances returned are those of the fit.
 
-    The columns share their bends. Even the slope has to earn its place.
+    The columns share their bends, which lie at `bendable` knots. Even the slope has to earn its place.
+    With `bendable` None, the curve is level.
     """
-    basis, at_knots = _hinges(knots, x), _hinges(knots, knots)
+    allowed = [0] if bendable is None else [0, 1, *(2 + np.flatnonzero(bendable[1:-1]))]
+    basis, at_knots = _hinges(knots, x)[:, allowed], _hinges(knots, knots)[:, allowed]
     gram = np.array([(basis.T * column) @ basis for column in weights.T])
-    gram += np.eye(len(knots)) * (1e-9 * gram[:, :1, :1] + 1e-12)
+    gram += np.eye(len(allowed)) * (1e-9 * gram[:, :1, :1] + 1e-12)
     moments = (weights * y).T @ basis
     chosen = _choose_terms(gram, moments)
     inverse = np.linalg.inv(gram[:, chosen][:, :, chosen])

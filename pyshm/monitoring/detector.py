@@ -7,7 +7,7 @@ from scipy import stats
 
 from pyshm.model.container import Kind, ModelFile
 from pyshm.model.monitor import MonitorModel
-from pyshm.model.monitor_results import Flags, Floats, Measurements
+from pyshm.model.monitor_results import Floats, Measurements
 from pyshm.model.monitor_sections import DetectorHead, pack_detector
 from pyshm.monitoring.uneven_warmth import fit_uneven_warmth
 from pyshm.monitoring.weather import fit_weather
@@ -18,7 +18,8 @@ _FEWEST_VALUES = 8  # of one mode, or of temperature
 _FOLDS = 10
 _PATIENCE = 20
 _LEAST_ALLOWANCE = 0.9
-_FEWEST_ABOVE = 4  # held-out scores beyond which ranks give way to a fitted tail
+_RANKS_SUFFICE = 99
+_TAIL_RANK = 4  # from the top of the held-out scores: where the fitted tail starts
 _WARM_MARGIN = 0.15  # of the baseline's range; cold gets almost none, since freezing comes suddenly
 
 
@@ -30,11 +31,6 @@ class _Calibration(NamedTuple):
 
 
 _UNCALIBRATED = _Calibration(np.array([0.0, 1.0]), np.zeros(2), 1.0, 1.0)
-
-
-def usable_rows(measured: Measurements) -> Flags:
-    seen = np.isfinite(measured.frequencies)
-    return np.array([not reason for reason in measured.reasons]) & (2 * seen.sum(axis=1) >= seen.shape[1])
 
 
 def fit_detector(baseline: Measurements, temperatures: Floats) -> bytes:
@@ -109,17 +105,21 @@ def _judged_range(warmth: Floats) -> tuple[float, float]:
 
 
 def _tail(scores: Floats) -> tuple[Floats, Floats]:
-    """Conformal p-values as far as ranks support them, then an exponential tail of uncertain scale."""
+    """Conformal p-values. An exponential tail of uncertain scale steadies the highest ranks and goes beyond
+    them. Where ranks reach the 1% level, it never makes a record look rarer than its rank does."""
     falling, count = np.sort(scores)[::-1], len(scores)
-    ranks = np.unique(np.geomspace(_FEWEST_ABOVE, count, 24).round().astype(int))[::-1]
     top = min(count - 1, max(8, count // 20))
     excess = falling[:top] - falling[top]
     scale = max(np.minimum(excess, 6 * np.median(excess)).mean(), 0.3)
-    beyond = np.geomspace(0.25, 500, 16)
-    knots = np.concatenate([falling[ranks - 1], falling[_FEWEST_ABOVE - 1] + scale * beyond])
-    logs = np.log(np.concatenate([ranks, _FEWEST_ABOVE * (1 + beyond / top) ** -top]) / (count + 1))
+    whole = np.unique([*range(1, _TAIL_RANK), *np.geomspace(_TAIL_RANK, count, 24).round().astype(int)])[::-1]
+    ranks = np.concatenate([whole, 0.5 ** np.geomspace(1, 60, 12)])
+    fitted = falling[_TAIL_RANK - 1] + scale * top * ((_TAIL_RANK / ranks) ** (1 / top) - 1)
+    ranked, highest = falling[whole - 1], whole < _TAIL_RANK
+    tail = fitted[: len(whole)][highest]
+    ranked[highest] = np.maximum(ranked[highest], tail) if count >= _RANKS_SUFFICE else tail
+    knots = np.concatenate([ranked, fitted[len(whole) :] - fitted[len(whole) - 1] + ranked[-1]])
     distinct = np.diff(knots, prepend=-np.inf) > 1e-4 * np.maximum(1, abs(knots))
-    return knots[distinct], logs[distinct]
+    return knots[distinct], np.log(ranks[distinct] / (count + 1))
 
 
 def _alarm_limits(surprise: Floats, degrees: int, stiffness: Floats | None) -> tuple[float, float]:

@@ -10,8 +10,8 @@ from pyshm.model.monitor import Tracker
 from pyshm.model.monitor_results import Flags, Floats, Measurements
 from pyshm.model.monitor_sections import Method, ModeSet
 from pyshm.model.sensor import Sensor
-from pyshm.monitoring.detector import usable_rows
 from pyshm.monitoring.discovery import find_peaks
+from pyshm.monitoring.measuring import usable_rows
 
 _ROUNDS = 4
 _USUAL_DAMPING = 0.015

@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 
 from pyshm.archive import Failure, map_files
 from pyshm.arrays import Batch, as_batch, check_rate
-from pyshm.errors import ModelError, RecordError
+from pyshm.errors import ModelError
 from pyshm.model.container import Kind, ModelFile
-from pyshm.model.monitor import MonitorModel, Tracker, as_temperatures
+from pyshm.model.monitor import MonitorModel, as_temperatures
 from pyshm.model.monitor_results import Floats, Measurements
 from pyshm.model.sensor import Sensor
-from pyshm.monitoring.detector import FEWEST_RECORDS, fit_detector, usable_rows
+from pyshm.monitoring.detector import FEWEST_RECORDS, fit_detector
 from pyshm.monitoring.location_reference import Reference
+from pyshm.monitoring.measuring import measure_row
 from pyshm.monitoring.mode_selection import choose_modes
 from pyshm.signal.screening import screen
 
@@ -62,7 +63,7 @@ class Monitor:
         if len(records) < FEWEST_RECORDS:
             raise ValueError(f"the baseline has {len(records)} records; give at least 20")
         tracker = choose_modes(*_sample(records, self.fs))
-        work = partial(_measure, tracker, records)
+        work = partial(measure_row, tracker, records)
         outcomes = list(map_files(work, range(len(records)), jobs, scheduler, "measuring"))
         left_out = {row: found.message for row, found in enumerate(outcomes) if isinstance(found, Failure)}
         if 2 * len(left_out) > len(records) or len(records) - len(left_out) < FEWEST_RECORDS:
@@ -127,13 +128,6 @@ def _screened(records: Sequence[Any], fs: float, row: int) -> tuple[Sensor, Floa
     samples = sensor.samples(record)
     screen(samples, names=sensor.names)
     return sensor, samples
-
-
-def _measure(tracker: Tracker, records: Sequence[Any], row: int) -> Measurements:
-    measured = tracker.measure([records[row]])
-    if not usable_rows(measured)[0]:
-        raise RecordError(measured.reasons[0] or "too few of the modes were seen")
-    return measured
 
 
 def _too_few_usable(faults: Iterable[str], count: int) -> ValueError:

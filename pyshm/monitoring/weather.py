@@ -7,8 +7,9 @@ allowed to bend. Scatter about it is part the bridge's own, and part each record
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from pyshm.model.monitor_results import Floats
+from pyshm.model.monitor_results import Flags, Floats
 from pyshm.model.monitor_sections import NO_CURVE, Curve
 from pyshm.monitoring.curves import fit_curve, interpolate, place_knots
 
@@ -16,7 +17,8 @@ _ROUNDS = 6
 _ROUNDS_BEFORE_LOCAL = 3
 _FIT_DOUBT = 4.0  # the error of a curve lasts as long as the weather does, so it weighs more than scatter
 _FROST_SLOPE = 0.07
-_BENDS_BELOW = 0.7  # of the range of temperature
+_LEAST_CORRELATION = 0.6
+_BENDS_BELOW = 0.7  # of the way from coldest to warmest
 _OUTLIER = 3.0**2
 _LEAST_VARIANCE = 1e-5**2  # of log frequency; float32 frequencies resolve little better
 
@@ -99,12 +101,19 @@ def _fit_modes(logs: Floats, centres: Floats, noise: Floats, index: Floats) -> W
     seen = np.isfinite(changes)
     knots = place_knots(index)
     scatter = _Scatter.halved(changes - index[:, np.newaxis], noise, knots)
+    even = not _shows_weather(changes)
     changes, trust = np.nan_to_num(changes), seen.astype(np.float64)
     for round_ in range(_ROUNDS):
         local = interpolate(knots, scatter.local, index)
         precision = seen / (scatter.steady + scatter.gain * noise + local)
         knots = place_knots(index)
-        uneven = fit_curve(knots, index, changes - index[:, np.newaxis], trust * precision)
+        uneven = fit_curve(
+            knots,
+            index,
+            changes - index[:, np.newaxis],
+            trust * precision,
+            None if even else _bendable(-knots),
+        )
         means = uneven.means + knots[:, np.newaxis]
 
         segment = np.clip(np.searchsorted(knots, index) - 1, 0, len(knots) - 2)
@@ -130,6 +139,18 @@ def _fit_modes(logs: Floats, centres: Floats, noise: Floats, index: Floats) -> W
     return Weather(index, blur[:, 0], residuals, precision * trust, centres, scatter.gain, correlation, curve)
 
 
+def _bendable(warmth: Floats) -> Flags:
+    """Noise in the weather feigns a bend at the warm end, which would then be carried into warmer weather."""
+    return np.asarray(warmth < warmth.min() + _BENDS_BELOW * np.ptp(warmth))
+
+
+def _shows_weather(changes: Floats) -> bool:
+    """Unless modes move together, the principal direction is just the noisiest mode, which must stay."""
+    correlations = pd.DataFrame(changes).corr("spearman").fillna(0).to_numpy()
+    strongest = (correlations - np.eye(len(correlations))).max(axis=1)
+    return bool(np.median(strongest) > _LEAST_CORRELATION)
+
+
 def _unseen_frost(knots: Floats, index: Floats) -> Floats:
     """Where cold records are sparse, freezing may bend the curve between them unseen."""
     gaps = np.sort(abs(index - knots[:, np.newaxis]), axis=1)[:, 3]
@@ -148,15 +169,13 @@ def _correlation(standard: Floats, removed: Floats) -> Floats:
 
 def _fit_thermal(temperatures: Floats, index: Floats, blur: Floats) -> Curve:
     knots = place_knots(temperatures)
-    # A noisy thermometer feigns a bend at the warm end, which would then be carried into warmer weather.
-    knots = np.append(knots[:-1][knots[:-1] < knots[0] + _BENDS_BELOW * np.ptp(knots)], knots[-1])
     y, blur = index[:, np.newaxis], blur[:, np.newaxis]
     no_noise, trust = np.zeros_like(y), np.ones_like(y)
     scatter = _Scatter.halved(y - y.mean(), no_noise, knots)
     for round_ in range(_ROUNDS):
         extra = blur + interpolate(knots, scatter.local, temperatures)
         precision = 1 / (scatter.steady + extra)
-        curve = fit_curve(knots, temperatures, y, trust * precision)
+        curve = fit_curve(knots, temperatures, y, trust * precision, _bendable(knots))
         squares = (y - interpolate(knots, curve.means, temperatures)) ** 2
         freedom = 1 - np.minimum(precision * interpolate(knots, curve.variances, temperatures), 0.5)
         scatter.refit(squares, freedom, no_noise, extra)

@@ -58,6 +58,22 @@ def test_scatter_that_modes_share_is_no_alarm():
     assert baseline.assess(rows(20, 2) * [0.99, 1, 1, 1, 1]).alarm[-1]
 
 
+@pytest.mark.parametrize("count", [30, 200])
+@pytest.mark.parametrize("fall", [0.03, 0.14])
+def test_the_noisiest_mode_is_not_taken_for_weather(count, fall):
+    rng = np.random.default_rng(0)
+    hz = np.exp(rng.normal(0, [0.003, 0.001], (count + 200, 2))) * [4, 11]
+    baseline = pyshm.Baseline().fit(hz[:count])
+    assert not baseline.assess(hz[count:]).alarm.any()
+    assert baseline.assess(hz[-20:] * [1 - fall, 1]).alarm[-1]
+
+
+def test_a_summer_after_a_narrow_baseline_is_no_alarm():
+    baseline = pyshm.Baseline().fit(table(100, 0, (4, 7))[0])
+    result = baseline.assess(table(300, 1, (20, 35))[0])
+    assert result.unwatched[-1] and not result.alarm.any()
+
+
 def test_wild_values_in_the_baseline_do_not_blind_it():
     hz = table(400, 0)[0]
     hz[[50, 200], [1, 3]] *= [1.2, 0.7]
