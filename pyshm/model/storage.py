@@ -42,12 +42,14 @@ def load(path: FilePath) -> Any:
 def _model_file(fitted: Any) -> ModelFile:
     if isinstance(getattr(fitted, "file", None), ModelFile):
         return fitted.file
+    if hasattr(fitted, "to_model"):
+        return fitted.to_model().file
     from pyshm.model.compiling import compile_classifier
     from pyshm.model.estimators import flatten
 
     steps = list(flatten(fitted))
-    if len(steps) == 1 and hasattr(steps[0], "to_model"):
-        return steps[0].to_model().file
+    if len(steps) == 1 and steps[0] is not fitted:  # the winner of a search may be a DriveBy
+        return _model_file(steps[0])
     return compile_classifier(steps).file
 
 

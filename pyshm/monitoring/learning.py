@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pyshm.files import FilePath, write_atomically
+from pyshm.files import FilePath
 from pyshm.model.monitor import MonitorModel
 from pyshm.model.monitor_results import Floats, Measurements
+from pyshm.model.storage import export
 from pyshm.monitoring.baseline import Baseline
 from pyshm.monitoring.intake import time_order
 from pyshm.monitoring.monitor import Monitor
@@ -53,7 +54,7 @@ def learn_baseline(
         names, times = [str(s.path) for s in records.sources], [s.time for s in records.sources]
         temperatures = np.array([source.temperature for source in records.sources])
         fitted = Monitor(records.fs).fit(records, temperatures, jobs=jobs, scheduler=scheduler)
-    write_atomically(output, fitted.to_model().file.bytes)
+    export(fitted, output)
     used = [row for row in range(len(names)) if row not in fitted.left_out_]
     return BaselineRun(
         Path(output),
