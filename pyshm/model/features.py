@@ -204,9 +204,7 @@ class BandFeatures(Features):
         check_count("hop", self.hop, self.frame)
         top = check_bank(self.sensor.fs, self.bands, self.fmin, self.fmax, self.spacing)
         if (top - self.fmin) * self.frame <= self.sensor.fs:
-            raise ValueError(
-                f"{self.frame}-sample frames cannot resolve {self.fmin:g} to {top:g} Hz; widen it"
-            )
+            raise ValueError(f"the band {self.fmin:g} to {top:g} Hz is too narrow for the frames; widen it")
         if self.pair and len(self.sensor.used) != 2:
             raise ValueError(f"a pair of axles is two channels, not {len(self.sensor.used)}")
         object.__setattr__(self, "fmax", top)

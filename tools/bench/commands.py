@@ -1,100 +1,138 @@
-"""`train` and `predict` as whole processes: start-up, growth with the number of files, and workers.
+"""Whole commands: start-up, two workers against one, and growth from 1,000 to 10,000 passes.
 
-    python -m tools.bench.commands [--part startup growth workers]
-
-Linux only. Wall times need an idle machine; processor times are steadier.
+The passes are simulated. An archive is made of hard links to a few hundred distinct files, which the
+system then holds in its cache: this measures pyshm, not the disk. Needs an idle Linux or macOS machine.
 """
 
 import argparse
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Sequence
 from pathlib import Path
-from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-FS = 500
-CLASSES = 4
-PYSHM = ("-m", "pyshm")
+import numpy as np
 
-# A child's peak memory counts its parent's, so the files are made in a process of their own.
-_MAKE_FILES = f"""
-import pathlib, sys, numpy as np
-folder, count, samples, suffix = pathlib.Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), sys.argv[4]
-rng = np.random.default_rng(0)
-for index in range(count):
-    label, length = index % {CLASSES}, int(samples * rng.uniform(0.9, 1.1))
-    x = (np.sin(0.1 * (5 + label) * np.arange(length)) + rng.standard_normal((2, length))).astype("f4")
-    path = folder / str(label) / (str(index) + suffix)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    np.save(path, x) if suffix == ".npy" else np.savetxt(path, x.T, "%.5f", ",")
+from pyshm.simulate import LAB, passes
+from tools.bench.timing import duration
+
+LOSSES = (0.0, 0.15, 0.3)
+DISTINCT = 80  # files of each class
+_MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
+# A process inherits its parent's peak memory, so a small one stands between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
 class Cost(NamedTuple):
-    wall: float
-    processor: float
+    seconds: float
     megabytes: float
 
 
-def run(*words: Any) -> Cost:
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, words)], stdout=subprocess.DEVNULL) as child:
-        _, status, used = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {words}")
-    return Cost(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+def simulate(folder: Path, suffix: str) -> None:
+    for seed, loss in enumerate(LOSSES):
+        (folder / str(loss)).mkdir(parents=True)
+        for number, record in enumerate(passes(LAB, DISTINCT, seed, loss=loss).records):
+            path = folder / str(loss) / f"{number}{suffix}"
+            if suffix == ".csv":
+                path.write_text(
+                    "front,rear\n" + "%.5f,%.5f\n" * record.shape[1] % tuple(record.T.ravel().tolist())
+                )
+            else:
+                np.save(path, record)
 
 
-def show(work: str, cost: Cost) -> None:
-    print(f"| {work} | {cost.wall:.3g} | {cost.processor:.3g} | {cost.megabytes:.0f} |", flush=True)
+def linked(source: Path, count: int) -> Path:
+    """An archive of `count` passes that repeats those in `source`."""
+    folder, originals = (
+        source.with_name(f"{source.name}-{count}"),
+        sorted(source.glob("*/*"), key=lambda p: p.name),
+    )
+    for number in range(count):
+        original = originals[number % len(originals)]
+        (folder / original.parent.name).mkdir(parents=True, exist_ok=True)
+        os.link(original, folder / original.parent.name / f"{number}{original.suffix}")
+    return folder
 
 
-def train_and_predict(data: Path, jobs: int, files: str) -> None:
-    model, options = data.with_suffix(".shm"), ("--fs", FS, "--jobs", jobs)
-    show(f"train, {files}, {jobs} worker(s)", run(*PYSHM, "train", data, "-o", model, *options))
-    show(f"predict, {files}, {jobs} worker(s)", run(*PYSHM, "predict", model, data, *options))
+def run_python(*words: object) -> Cost:
+    line = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, words)]
+    seconds, peak = map(float, subprocess.check_output(line).split())
+    return Cost(seconds, peak * _MAXRSS_BYTES / 1e6)
 
 
-def startup(data: Path) -> None:
-    run("-c", _MAKE_FILES, data, 20, 60_000, ".npy")
-    model = data.with_suffix(".shm")
-    run(*PYSHM, "train", data, "-o", model, "--fs", FS)
-    rivals = {
-        "import numpy": ("-c", "import numpy"),
-        "predict, one .npy": (*PYSHM, "predict", model, data / "0" / "0.npy", "--fs", FS),
-    }
-    rounds = [[run(*words) for words in rivals.values()] for _ in range(15)]
-    for name, costs in zip(rivals, zip(*rounds, strict=True), strict=True):
-        show(name, Cost(*map(median, zip(*costs, strict=True))))
+def cost(command: str, archive: Path, jobs: int | None) -> Cost:
+    model = archive.with_suffix(".shm")
+    words = [archive, "-o", model] if command == "train" else [model, archive]
+    options = ["--fs", "10000", *(["--jobs", str(jobs)] if jobs else [])]
+    return run_python("-m", "pyshm", command, *words, *options)
 
 
-def growth(data: Path) -> None:
-    for count in (1_000, 10_000):
-        run("-c", _MAKE_FILES, data, count, 6_000, ".npy")
-        train_and_predict(data, 1, f"{count:,} .npy of 2 x 6,000")
+def print_start_up(archive: Path) -> None:
+    cost("train", archive, 1)
+    one_file = (
+        "-m",
+        "pyshm",
+        "predict",
+        archive.with_suffix(".shm"),
+        next(archive.glob("*/*")),
+        "--fs",
+        10000,
+    )
+    turns = [[run_python(*words).seconds for words in (one_file, ("-c", "import numpy"))] for _ in range(21)]
+    ours, numpy = map(statistics.median, zip(*turns, strict=True))
+    print(f"predict on one .npy: {duration(ours)}, {ours / numpy:.2f}x `import numpy` ({duration(numpy)})\n")
 
 
-def workers(data: Path) -> None:
-    run("-c", _MAKE_FILES, data, 40, 60_000, ".csv")
-    for original in list(data.glob("*/*")):
-        for copy in range(24):
-            original.with_stem(f"{original.stem}-{copy}").hardlink_to(original)
-    for jobs in (1, 2):
-        train_and_predict(data, jobs, "1,000 CSV of 2 x 60,000")
+def print_workers(archive: Path, count: int, rounds: int) -> None:
+    print(f"| {count:,} CSV files | one worker | two | ratio | by default |\n| --- | --- | --- | --- | --- |")
+    for command in ("train", "predict"):
+        turns = [[cost(command, archive, jobs).seconds for jobs in (1, 2, None)] for _ in range(rounds)]
+        one, two, default = map(statistics.median, zip(*turns, strict=True))
+        print(
+            f"| {command} | {duration(one)} | {duration(two)} | {one / two:.2f}x | {duration(default)} |",
+            flush=True,
+        )
+
+
+def print_growth(source: Path, counts: Sequence[int]) -> None:
+    print("| .npy files, one worker | passes | time | peak memory |\n| --- | --- | --- | --- |")
+    archives = [linked(source, count) for count in counts]
+    for command in ("train", "predict"):
+        costs = [cost(command, archive, 1) for archive in archives]
+        for count, found in zip(counts, costs, strict=True):
+            print(f"| {command} | {count:,} | {duration(found.seconds)} | {found.megabytes:.0f} MB |")
+        seconds, megabytes = (
+            (b - a) / (counts[-1] - counts[0]) for a, b in zip(costs[0], costs[-1], strict=True)
+        )
+        print(
+            f"| {command} | each further one | {duration(seconds)} | {1000 * megabytes:.1f} kB |", flush=True
+        )
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (startup, growth, workers)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--part", choices=parts, nargs="+", default=list(parts))
-    chosen = parser.parse_args().part
-    print("| work | wall, s | processor, s | peak MB |\n| --- | --- | --- | --- |")
-    for name in chosen:
-        with tempfile.TemporaryDirectory() as folder:
-            parts[name](Path(folder) / "data")
+    parser.add_argument("--csv-files", type=int, default=1000, metavar="N", help="0 skips the workers' table")
+    parser.add_argument("--passes", type=int, nargs="*", default=[1000, 3000, 10_000], metavar="N")
+    parser.add_argument("--rounds", type=int, default=1)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        csv, npy = Path(scratch, "csv"), Path(scratch, "npy")
+        if args.csv_files:
+            simulate(csv, ".csv")
+            print_workers(linked(csv, args.csv_files), args.csv_files, args.rounds)
+            print()
+        simulate(npy, ".npy")
+        print_start_up(npy)
+        if len(args.passes) > 1:
+            print_growth(npy, args.passes)
 
 
 if __name__ == "__main__":

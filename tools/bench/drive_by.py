@@ -28,6 +28,7 @@ from pyshm.signal.cepstrum import checked_mfcc
 from tools.bench.timing import print_header, print_race, race
 
 Floats = NDArray[np.float32]
+Rivals = dict[str, Callable[[Any], Any]]
 
 FILTER_GROUPS = 4
 rng = np.random.default_rng()
@@ -78,7 +79,7 @@ def tuned_numpy(fs: float, frames: int, filters: int) -> Callable[[Floats], Floa
 
 def with_librosa(x: Floats) -> Any:
     length = len(x) // 6
-    framing = {"n_fft": 16384, "win_length": length, "hop_length": length, "center": False}
+    framing: dict[str, Any] = {"n_fft": 16384, "win_length": length, "hop_length": length, "center": False}
     return librosa.feature.mfcc(y=x, sr=10_000, n_mfcc=61, n_mels=61, **framing)
 
 
@@ -94,7 +95,9 @@ def with_audioflux() -> Callable[[Floats], Any]:
 
 
 def signals(shortest: int, longest: int) -> list[Floats]:
-    return [rng.standard_normal(n, np.float32) for n in rng.choice(np.arange(shortest, longest), 40, False)]
+    return [
+        rng.standard_normal((n,), np.float32) for n in rng.choice(np.arange(shortest, longest), 40, False)
+    ]
 
 
 def time_mfcc() -> None:
@@ -106,7 +109,7 @@ def time_mfcc() -> None:
         (900_000, 1_000_000, 4_000, 40, 100),
     ]:
         inputs, ours = signals(shortest, longest), partial(pyshm.mfcc, fs=fs, frames=frames, filters=filters)
-        rivals = {"pyshm": ours, "NumPy + pyFFTW": tuned_numpy(fs, frames, filters)}
+        rivals: Rivals = {"pyshm": ours, "NumPy + pyFFTW": tuned_numpy(fs, frames, filters)}
         for x in inputs:
             np.testing.assert_allclose(rivals["NumPy + pyFFTW"](x), ours(x), atol=0.05)
         if (shortest, frames) == (55_000, 6):
@@ -150,18 +153,17 @@ def time_inference() -> None:
         print_race(f"{work}, 10,000 rows", race(rivals, [rows[350:]], rounds=5))
 
 
-def time_pass_to_label() -> None:
-    for shortest, longest in [(55_000, 70_000), (18_000, 23_000)]:
-        passes, labels = signals(shortest, longest), np.arange(40) % 7
-        paper = pyshm.DriveBy(10_000, recipe="paper").fit(passes, labels).to_model()
-        features = TunedNumpy(10_000, 6, 61, paper.describe()["n_fft"])
-        script = make_pipeline(StandardScaler(), SVC(kernel="linear"))
-        script.fit([features(x).ravel() for x in passes], labels)
-        rivals: dict[str, Callable[[Any], object]] = {
-            "pyshm": lambda x, paper=paper: paper.predict([x]),
-            "NumPy + pyFFTW + scikit-learn": lambda x, f=features, s=script: s.predict(f(x).reshape(1, -1)),
-        }
-        print_race(f"pass to label, paper recipe, {shortest:,} to {longest:,} samples", race(rivals, passes))
+def time_pass_to_label(shortest: int, longest: int) -> None:
+    passes, labels = signals(shortest, longest), np.arange(40) % 7
+    paper = pyshm.DriveBy(10_000, recipe="paper").fit(passes, labels).to_model()
+    features = tuned_numpy(10_000, 6, 61)
+    script = make_pipeline(StandardScaler(), SVC(kernel="linear"))
+    script.fit([features(x).ravel() for x in passes], labels)
+    rivals: Rivals = {
+        "pyshm": lambda x: paper.predict([x]),
+        "NumPy + pyFFTW + scikit-learn": lambda x: script.predict(features(x).reshape(1, -1)),
+    }
+    print_race(f"pass to label, paper recipe, {shortest:,} to {longest:,} samples", race(rivals, passes))
 
 
 if __name__ == "__main__":
@@ -169,4 +171,5 @@ if __name__ == "__main__":
     print_header()
     time_mfcc()
     time_inference()
-    time_pass_to_label()
+    time_pass_to_label(55_000, 70_000)
+    time_pass_to_label(18_000, 23_000)
