@@ -17,7 +17,7 @@ lint: .venv/with-test
 	$(BIN)/mypy
 
 bench: .venv/with-bench .venv/built
-	$(BIN)/python -m tools.bench
+	for name in drive_by vmd reading commands; do $(BIN)/python -m tools.bench.$$name || exit 1; done
 
 clean:
 	rm -rf .venv build pyshm/_native/*.so

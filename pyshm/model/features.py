@@ -181,8 +181,8 @@ class MfccFeatures(Features):
 class BandFeatures(Features):
     """Log band levels of the power averaged over frames of fixed length, less their mean.
 
-    Bands that hold no bin are dropped. With `pair`, the two used channels are scaled to the same power, and the
-    levels are those of their sum, then of their difference.
+    Bands that hold no bin are dropped. With `pair`, the two used channels are scaled to the same power,
+    and the levels are those of their sum, then of their difference.
     """
 
     name: ClassVar[str] = "band levels"
