@@ -61,7 +61,7 @@ class Record:
             raise RecordError(f"fs must be a positive rate in Hz, not {fs}")
         if isinstance(channels, str):
             channels = [channels]
-        names = _placeholders(len(samples)) if channels is None else tuple(channels)
+        names = placeholder_names(len(samples)) if channels is None else tuple(channels)
         if len(names) != len(samples):
             raise RecordError(f"{len(names)} channel names were given for {len(samples)} channels")
         vars(self).update(data=samples, fs=float(fs), channels=names, unit=unit, start=start, offset=offset)
@@ -74,7 +74,7 @@ class Record:
     @property
     def named(self) -> bool:
         """Whether the channels have names of their own, rather than their positions."""
-        return self.channels != _placeholders(len(self.channels))
+        return self.channels != placeholder_names(len(self.channels))
 
     @property
     def units(self) -> tuple[str | None, ...]:
@@ -118,5 +118,5 @@ def joint_unit(units: Sequence[str | None]) -> str | None:
     return _UNIT_SEPARATOR.join(unit or "" for unit in units)
 
 
-def _placeholders(count: int) -> tuple[str, ...]:
+def placeholder_names(count: int) -> tuple[str, ...]:
     return tuple(f"ch{index}" for index in range(count))

@@ -70,7 +70,7 @@ def _print(result: "Training") -> None:
     sensor = result.estimator.features_.sensor
     print(
         f"{len(result.files)} passes in {len(result.classes)} classes, at {sensor.fs:g} Hz; "
-        f"channels used: {', '.join(map(sensor.channel_name, sensor.used))}"
+        f"channels used: {', '.join(sensor.describe()['channels_used'])}"
         + (f"; {len(result.left_out)} left out" if result.left_out else "")
     )
     print(

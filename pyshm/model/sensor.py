@@ -1,5 +1,6 @@
 """What a model expects of a record: its rate, unit and channels."""
 
+import re
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,14 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyshm.arrays import Signal, as_signal, check_rate, check_same_rate
+from pyshm.arrays import RATE_TOLERANCE, Signal, as_signal, check_rate, check_same_rate
 from pyshm.errors import RecordError
 from pyshm.model.container import ModelFile, pack_texts, unpack_texts
-from pyshm.record import Record
+from pyshm.record import Record, joint_unit, placeholder_names
+from pyshm.signal.resampling import to_rate
+from pyshm.signal.screening import screen
 
 MAX_CHANNELS = 256
 
 _HEAD = struct.Struct("<dII")
+_CLOCK_ERROR = 0.01  # a measured rate this near to ours is resampled; any other is a mistake
+# Axes and positions mean the same in every file, so another name is another channel.
+_READERS_NAMES = re.compile(r"(?:[xyz] )+|(?:ch\d+ )+")
 
 
 @dataclass(frozen=True)
@@ -37,45 +43,63 @@ class Sensor:
         return cls(check_rate(fs), count, names, unit, tuple(range(count) if used is None else used))
 
     def samples(self, record: Signal) -> NDArray[np.float32]:
-        """The record as (count, samples) in this sensor's channel order, or a RecordError."""
+        """The record as (count, samples), at this sensor's rate and in its order, or a RecordError."""
         data = as_signal(record, np.float32)
         if data.ndim == 1:
             data = data[np.newaxis]
         if data.ndim != 2:
             raise RecordError(f"a record is (samples,) or (channels, samples), not {data.shape}")
-        if isinstance(record, Record):
-            self._check_rate_and_unit(record)
-            data = self._in_order(data, record.channels if record.named else None)
-        if len(data) != self.count:
-            hint = "; pass one (channels, samples) array as [x]" if len(data) == 1 else ""
-            raise RecordError(f"the record has {len(data)} channel(s), the model takes {self.count}{hint}")
+        if not isinstance(record, Record):
+            self._check_count(len(data), "pass one (channels, samples) array as [x]" * (len(data) == 1))
+            return data
+        unit = record.unit
+        if order := self._order(record):
+            data, unit = data[order], joint_unit([record.units[index] for index in order])
+        self._check_count(len(data), "choose the same ones as in training with channels (--channels)")
+        if unit and self.unit and unit != self.unit:
+            raise RecordError(f"the record's unit is {unit}, the model's is {self.unit}; convert it")
+        if RATE_TOLERANCE < abs(record.fs / self.fs - 1) < _CLOCK_ERROR:
+            return self._resampled(data, record.fs)
+        check_same_rate(record, self.fs)
         return data
 
     def channel_name(self, index: int) -> str:
         return repr(self.names[index]) if self.names else str(index)
 
-    def _check_rate_and_unit(self, record: Record) -> None:
-        check_same_rate(record, self.fs)
-        if record.unit and self.unit and record.unit != self.unit:
-            raise RecordError(f"the record's unit is {record.unit}, the model's is {self.unit}; convert it")
+    def _check_count(self, count: int, remedy: str) -> None:
+        if count != self.count:
+            problem = f"the record has {count} channel(s), the model takes {self.count}"
+            raise RecordError(f"{problem}; {remedy}" if remedy else problem)
 
-    def _in_order(self, data: NDArray[np.float32], names: Sequence[str] | None) -> NDArray[np.float32]:
-        """Channels are matched by name where the record has all of ours, and otherwise by position."""
-        if not names or not self.names or names == self.names:
-            return data
-        theirs, ours = [name.casefold() for name in names], [name.casefold() for name in self.names]
+    def _order(self, record: Record) -> list[int] | None:
+        """Channels are matched by name where the record has all of ours; None takes them by position."""
+        if not self.names or record.channels == self.names:
+            return None
+        theirs, ours = ([name.casefold() for name in names] for names in (record.channels, self.names))
         if len(set(ours)) == self.count and set(ours) <= set(theirs):
-            return data[[theirs.index(name) for name in ours]]
-        if len(theirs) == self.count and any(a != b and a in ours for a, b in zip(theirs, ours, strict=True)):
-            raise RecordError(f"the record's channels are {list(names)}, the model's are {list(self.names)}")
-        return data
+            return [theirs.index(name) for name in ours]
+        if record.named and len(theirs) == self.count:
+            moved = any(a != b and a in ours for a, b in zip(theirs, ours, strict=True))
+            if moved or (theirs != ours and _READERS_NAMES.fullmatch(" ".join(theirs + ours) + " ")):
+                raise RecordError(
+                    f"the record's channels are {list(record.channels)}, the model's are {list(self.names)}"
+                )
+        return None
+
+    def _resampled(self, data: NDArray[np.float32], fs: float) -> NDArray[np.float32]:
+        try:
+            screen(data, self.used)
+        except RecordError:
+            return data  # resampling would smooth away the fault, which the model must find and name
+        return to_rate(Record(data, fs), self.fs).data
 
     def describe(self) -> dict[str, Any]:
+        names = self.names or placeholder_names(self.count)
         return {
             "fs": self.fs,
             "unit": self.unit,
-            "channels": list(self.names or range(self.count)),
-            "channels_used": [self.names[index] if self.names else index for index in self.used],
+            "channels": list(names),
+            "channels_used": [names[index] for index in self.used],
         }
 
     def sections(self) -> dict[str, bytes]:

@@ -133,7 +133,7 @@ def test_a_model_reads_one_channel_of_three(run, data, header, training, predict
         np.savetxt(path.with_suffix(".csv"), table, "%.5f", ",", header=header, comments="")
         path.unlink()
     status, out, _ = run("train", data, "--fs", FS, "-o", data / "m.shm", *training)
-    assert status == 0 and out.splitlines()[0].endswith(("used: 1", "used: 'y'", "used: 'ch1'"))
+    assert status == 0 and out.splitlines()[0].endswith(("used: y", "used: ch1"))
     status, found, _ = run("predict", data / "m.shm", data / "sound", "--fs", FS, "--json", *predicting)
     assert status == 0 and [line["label"] for line in found] == ["sound"] * 12
 
