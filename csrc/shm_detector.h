@@ -4,7 +4,6 @@
 
 #include "shm_arena.h"
 #include "shm_curve.h"
-#include "shm_monitor_api.h"
 
 typedef struct {
     uint32_t modes, channels, weather_knots, thermal_knots, tail_knots;

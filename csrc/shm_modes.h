@@ -3,7 +3,6 @@
 #define SHM_MODES_H
 
 #include "shm_arena.h"
-#include "shm_monitor_api.h"
 
 enum { SHM_FREE_DECAY = 0, SHM_AMBIENT = 1 };
 

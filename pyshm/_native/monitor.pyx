@@ -7,7 +7,7 @@ from pyshm._native.core cimport SHM_BAD_ARGUMENT, SHM_OK, check, shm_model, shm_
 from pyshm._native.workspace cimport Memory, ModelPool
 
 
-cdef extern from "shm_monitor_api.h" nogil:
+cdef extern from "shm.h" nogil:
     enum:
         SHM_MAX_MODES
 

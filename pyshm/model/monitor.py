@@ -77,7 +77,8 @@ class MonitorModel:
     @property
     def band(self) -> float | None:
         """The highest frequency that the model reads, in Hz."""
-        return self.sensor and min(_SEARCHED_ABOVE * float(self.frequencies.max()), self.sensor.fs / 2)
+        highest = _SEARCHED_ABOVE * float(self.frequencies.max())
+        return min(highest, self.sensor.fs / 2) if self.sensor else None
 
     def assess(
         self, batch: Any, temperatures: ArrayLike | None = None, state: MonitorState | None = None

@@ -3,7 +3,7 @@
 import struct
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,7 +49,7 @@ class ModeSet:
         method, count, *settings = _MODES_HEAD.unpack_from(data)
         values = np.frombuffer(data, "<f4", count * (4 + channels), _MODES_HEAD.size).astype(np.float64)
         table, shapes = values[: 4 * count].reshape(count, 4), values[4 * count :].reshape(count, channels)
-        fields = Method(method), *settings, table[:, 0], table[:, 1], table[:, 2:], shapes
+        fields: tuple[Any, ...] = Method(method), *settings, table[:, 0], table[:, 1], table[:, 2:], shapes
         return cls(*fields)
 
 

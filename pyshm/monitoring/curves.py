@@ -16,7 +16,7 @@ def place_knots(x: Floats) -> Floats:
     count = int(np.clip(len(x) // _ROWS_PER_KNOT, 2, _MOST_KNOTS))
     knots = np.quantile(x, np.linspace(0, 1, count))
     least = 1e-6 * max(1.0, abs(knots).max())
-    knots = knots[np.diff(knots, prepend=-np.inf) > max(least, np.ptp(knots) / 1000)]
+    knots = knots[np.diff(knots, prepend=-np.inf) > np.maximum(least, np.ptp(knots) / 1000)]
     return knots if len(knots) > 1 else knots + np.array([0, 2 * least])
 
 

@@ -114,7 +114,7 @@ def _steady(centres: Floats, scatter: Floats) -> Flags:
     repeated = ((abs(centres - centres[:, np.newaxis]) < _SAME_MODE) & (rank < rank[:, np.newaxis])).any(
         axis=1
     )
-    return np.asarray(~repeated & (scatter < min(_USELESS, max(_STEADY, 2 * np.median(scatter)))))
+    return np.asarray(~repeated & (scatter < np.clip(2 * np.median(scatter), _STEADY, _USELESS)))
 
 
 def _shape_limit(measured: Measurements, shapes: Floats) -> float:

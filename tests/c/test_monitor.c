@@ -2,7 +2,6 @@
 #include "check.h"
 
 #include "model_builder.h"
-#include "shm_monitor_api.h"
 
 #define FS 200.0
 #define SAMPLES 1200

@@ -6,7 +6,6 @@
 #include <zlib.h>
 
 #include "shm.h"
-#include "shm_monitor_api.h"
 
 /* Larger models and records are valid too, but would only slow the search. */
 #define LARGEST_WORKSPACE (1u << 20)
