@@ -1,5 +1,6 @@
 """`pyshm cut`: from the files of one drive to a folder of crossings."""
 
+import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -11,12 +12,13 @@ import numpy as np
 from pyshm.drives.bridges import Bridge, read_bridges
 from pyshm.drives.cutter import Crossing, Cutter
 from pyshm.drives.events import Timing
-from pyshm.drives.folder import LISTING, add_row, describe, save_crossing
+from pyshm.drives.folder import LISTING, add_row, describe, find_row, save_crossing
 from pyshm.drives.markers import read_markers
 from pyshm.drives.playback import blocks_of, offsets_of, play, timing_of
 from pyshm.drives.tracks import Track, own_track, read_track
 from pyshm.files import FilePath
 from pyshm.readers import read_stretches
+from pyshm.readers.cells import safe_cell
 from pyshm.record import Record
 
 REJECTIONS = "rejected.csv"
@@ -74,7 +76,20 @@ def cut(
             place = f"{Path(drive).name} at {crossing.start:.2f} s"
             row = {"place": place, **describe(crossing)}
             add_row(folder / REJECTIONS, row, unless_it_has=row["time"] or place)
-    return Cut(crossings, files, folder / LISTING)
+    last = next(filter(None, reversed(files)), None)
+    return Cut(crossings, files, _listing_of(folder, last, label) if last else folder / LISTING)
+
+
+def _listing_of(folder: Path, file: Path, label: str) -> Path:
+    """A record that was there already keeps its row, so a new label would be lost in silence."""
+    listing, line = find_row(folder, file)
+    cells = next(csv.reader([line]))
+    if label and label.isprintable() and len(cells) > 1 and safe_cell(label) not in cells:
+        raise ValueError(
+            f"{listing} already lists this drive, and not as {label!r}; "
+            "edit the labels there and in each bridge's listing, or cut into a new folder"
+        )
+    return listing
 
 
 def find_crossings(

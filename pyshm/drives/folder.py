@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timezone
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +74,17 @@ def add_row(table: Path, row: Row, unless_it_has: str | None = None) -> None:
                     continue
         append_line(path, _csv_line(row.values()), lambda tail: tail.count(b",") >= len(row) - 1, header)
         return
+
+
+def find_row(folder: Path, file: Path) -> tuple[Path, str]:
+    """The listing in `folder` that holds a saved record, and the record's line in it."""
+    name = file.relative_to(folder).as_posix()
+    return next(
+        (table, line)
+        for table in takewhile(Path.exists, _numbered(folder / LISTING))
+        for line in table.read_text("utf-8", errors="replace").splitlines()
+        if name in line
+    )
 
 
 def describe(crossing: Crossing) -> dict[str, Any]:

@@ -163,3 +163,18 @@ def test_a_torn_last_line_is_dropped_and_a_whole_one_kept(tail, kept):
     Path("t.csv").write_bytes(b"a,b\n" + tail)
     append_line(Path("t.csv"), b"2,3\n", lambda line: b"," in line)
     assert Path("t.csv").read_bytes() == b"a,b\n" + kept + b"2,3\n"
+
+
+def test_cutting_again_under_another_label_is_an_error():
+    files = {"bridges": "bridges.geojson", "track": "track.nmea"}
+    for _ in range(2):
+        cut("drive.npz", "out", label='=sound, "new"', **files)
+    with pytest.raises(ValueError, match=r"already lists this drive, and not as 'sound'"):
+        cut("drive.npz", "out", label="sound", **files)
+
+
+def test_the_listing_that_is_named_holds_the_crossings():
+    Path("out").mkdir()
+    Path("out/crossings.csv").write_text("file,my notes\n")
+    result = cut("drive.npz", "out", bridges="bridges.geojson", track="track.nmea")
+    assert list(read_listing(result.listing).paths) == result.files
