@@ -50,8 +50,11 @@ def run(args: argparse.Namespace) -> int:
     )
     for item in result.left_out:
         common.complain(f"left out {item.name}: {item.reason}")
+    only_reset = args.reset and args.data is None
     if args.json:
         _print_json(result)
+    elif only_reset:
+        print(f"cleared the evidence and the alarm in {result.state_path}")
     else:
         _print_text(result)
     if args.report:
@@ -62,7 +65,6 @@ def run(args: argparse.Namespace) -> int:
         return Exit.CHANGED
     if result.left_out:
         return Exit.ERROR
-    only_reset = args.reset and args.data is None
     return Exit.FINE if result.status == "unchanged" or only_reset else Exit.INCONCLUSIVE
 
 

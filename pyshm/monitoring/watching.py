@@ -63,6 +63,8 @@ def watch(
     reference = None if spans is None and sensors is None else _reference(model, spans, sensors)
     entries, sources = ([], []) if data is None else _rows_or_files(model, data, reading)
     state_path = default_state_path(model_path) if state is None else Path(state)
+    if state is not None and data is None:
+        state_path.stat()  # a mistyped name would show, or reset, an empty state
     given, left_out = len(entries) + len(sources), []
     with StateFile(state_path, model, reset) as state_file:
         unread = [source for source in sources if not state_file.has_file(_stamp(source))]

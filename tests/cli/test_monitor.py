@@ -140,7 +140,13 @@ def test_a_mistyped_command_resets_nothing(command, tmp_path, model, cracked):
     command("monitor", model, save(tmp_path / "in", cracked), "--fs", FS)
     assert command("monitor", model, tmp_path / "typo", "--reset")[0] == 1
     assert command("monitor", model, "--reset", "--spans", "10,10")[0] == 1
+    assert command("monitor", model, "--reset", "--state", tmp_path / "typo")[0] == 1
     assert command("monitor", model)[0] == 3
+
+
+def test_a_reset_says_what_it_did(model, capsys):
+    assert main(["monitor", str(model), "--reset"]) == 0
+    assert capsys.readouterr().out.startswith("cleared the evidence")
 
 
 def test_a_table_of_frequencies(command, tmp_path):
