@@ -64,7 +64,7 @@ def find_overlap(
         unmatched = [_unmatched(values, recent, kept & (cells == cell)) for cell in shared]
         leave_out(
             np.any([~kept, *unmatched], axis=0),
-            f"no pass in the other set is close in {name} (recent: {shift:+.0%})",
+            f"no pass in the other set is close in {name} (recent: {np.round(shift, 2) + 0:+.0%})",
         )
 
     occasions = int(kept.sum()) if days is None else len(set(days[kept]))
