@@ -1,5 +1,6 @@
-"""What a record file or a model file holds."""
+"""What a record, a model, a set of records or a table of frequencies holds."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,9 @@ from pyshm.errors import RecordError
 from pyshm.model.container import MAGIC
 from pyshm.model.storage import load
 from pyshm.readers import GapError, read
+from pyshm.readers.bundles import is_phone_folder
+from pyshm.readers.listing import Listing, is_listing, read_listing
+from pyshm.readers.table import is_table, read_table
 from pyshm.record import Record
 from pyshm.signal.screening import screen
 
@@ -18,6 +22,13 @@ def inspect_file(path: Path, reading: Mapping[str, Any]) -> dict[str, Any]:
     """Of a record with gaps, the longest unbroken stretch is described."""
     if _is_model(path):
         return {"file": path, **load(path).describe()}
+    if is_listing(path) or (path.is_dir() and not is_phone_folder(path) and not reading.get("sheet")):
+        return {"file": path, "kind": "set of records", **_describe_set(read_listing(path))}
+    if is_table(path):
+        table = read_table(path)
+        rows = {"rows": len(table.frequencies), "modes": table.names}
+        given = {"times": table.times is not None, "temperatures": table.temperatures is not None}
+        return {"file": path, "kind": "table of frequencies", **rows, **given}
     try:
         return {"file": path, "kind": "record", **_describe(read(path, **reading))}
     except GapError as error:
@@ -34,6 +45,20 @@ def _is_model(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return path.suffix.lower() == ".shm" or file.read(len(MAGIC)) == MAGIC
+
+
+def _describe_set(listing: Listing) -> dict[str, Any]:
+    return {
+        "records": len(listing),
+        "missing": [path for path in listing.paths if not path.exists()],
+        "labels": dict(Counter(filter(None, listing.labels or ()))),
+        "days": len(set(filter(None, listing.days))) if listing.days else None,
+        "conditions": {
+            name: [float(np.nanmin(values)), float(np.nanmax(values))]
+            for name, values in listing.conditions.items()
+        },
+        "text_columns": list(listing.text),
+    }
 
 
 def _describe(record: Record) -> dict[str, Any]:

@@ -11,7 +11,9 @@ from pyshm.inspection import inspect_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help="records or .shm models")
+    parser.add_argument(
+        "files", metavar="FILE", nargs="+", type=Path, help="records, listings or .shm models"
+    )
     add_reading_options(parser)
     add_json_option(parser)
 

@@ -180,6 +180,17 @@ def test_inspect_describes_models_and_records(run, model, tmp_path):
     assert "classes: cracked, sound" in run("inspect", model)[1]
 
 
+def test_inspect_describes_folders_listings_and_tables(run, data, tmp_path):
+    listing, table = tmp_path / "list.csv", tmp_path / "modes.csv"
+    listing.write_text("file,date,speed (km/h)\ndata/sound/0.npy,2026-05-01,36\ngone.npy,2026-05-02,72\n")
+    table.write_text("f1,f2\n2.5,7.1\n2.6,7.2\n2.4,7.0\n")
+    status, [folder, listed, modes], _ = run("inspect", data, listing, table, "--json")
+    assert status == 0 and folder["labels"] == {"cracked": 12, "sound": 12}
+    assert (listed["days"], listed["missing"]) == (2, [str(tmp_path / "gone.npy")])
+    assert listed["conditions"] == {"speed": pytest.approx([10, 20])}
+    assert (modes["rows"], modes["modes"], modes["temperatures"]) == (3, ["f1", "f2"], False)
+
+
 def test_inspect_reports_a_gap_and_the_longest_stretch(run, tmp_path):
     table = np.delete(np.c_[np.arange(2000) / FS, crossing(34, 1)], slice(500, 700), axis=0)
     np.savetxt(tmp_path / "a.csv", table, delimiter=",", header="time (s),z", comments="")
