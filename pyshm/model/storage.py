@@ -18,6 +18,7 @@ def export(fitted: Any, path: FilePath) -> None:
     """
     data = _model_file(fitted).bytes
     _check_size(len(data))
+    _check_replaceable(Path(path))
     write_atomically(path, data)
 
 
@@ -51,6 +52,14 @@ def _model_file(fitted: Any) -> ModelFile:
     if len(steps) == 1 and steps[0] is not fitted:  # the winner of a search may be a DriveBy
         return _model_file(steps[0])
     return compile_classifier(steps).file
+
+
+def _check_replaceable(path: Path) -> None:
+    """A slip in the name must not cost a record, a listing or a state file."""
+    if path.suffix.lower() != ".shm" and path.is_file():
+        with path.open("rb") as stream:
+            if stream.read(len(MAGIC)) not in (MAGIC, b""):
+                raise ModelError(f"{path} exists and is not a model; give the model a name of its own")
 
 
 def _check_size(size: int) -> None:

@@ -69,3 +69,14 @@ def test_loading_and_predicting_need_numpy_alone():
         [sys.executable, "-c", script, FROZEN / "bands.shm"], text=True
     ).split()
     assert "numpy" in imported and not {"sklearn", "scipy", "pandas", "matplotlib", "joblib"} & set(imported)
+
+
+def test_a_model_replaces_only_a_model(tmp_path):
+    model, listing = pyshm.load(FROZEN / "bands.shm"), tmp_path / "passes.csv"
+    listing.write_text("file,label")
+    with pytest.raises(pyshm.ModelError, match="is not a model"):
+        pyshm.export(model, listing)
+    assert listing.read_text() == "file,label"
+    (tmp_path / "bridge.bin").touch()
+    for _ in range(2):
+        pyshm.export(model, tmp_path / "bridge.bin")
