@@ -1,5 +1,6 @@
 """Compares folders or listings of passes, a bridge at a time, holding only each pass's spectra."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -60,6 +61,8 @@ def compare_files(
     for name in [bridge] if bridge else _bridges(listings):
         try:
             parts = _part(listings[0], name, baseline), _part(listings[1], name, recent)
+            if "label" not in {column.strip().casefold() for column in ignore}:
+                _check_one_state(parts[0], baseline)
             reducer = _reducer(parts[0].files, reading)
             reduce = partial(map_files, partial(_reduce, reducer, reading), jobs=jobs, scheduler=scheduler)
             before, after = (
@@ -73,6 +76,8 @@ def compare_files(
 
 def _ignored(names: Sequence[str], listings: Sequence[Listing]) -> set[str]:
     columns = {name for listing in listings for name in (*listing.conditions, *listing.text)}
+    if listings[0].labels:
+        columns.add("label")
     ignored = {name.strip().casefold() for name in names}
     if strangers := sorted(ignored - columns):
         raise ValueError(
@@ -97,6 +102,17 @@ def _part(listing: Listing, bridge: str, source: str | Path) -> _Part:
     if rows := [row for row, name in enumerate(names) if name.casefold() == bridge.casefold()]:
         return _Part(listing, rows)
     raise ValueError(f"{source} lists no pass over {bridge!r}, only over {sorted(set(names))}")
+
+
+def _check_one_state(part: _Part, source: str | Path) -> None:
+    """A baseline of mixed states varies so much that it hides a change. Numbered folders are days or runs."""
+    labels = sorted(set(filter(None, part.pick(part.listing.labels))))
+    states = {re.sub(r"[\W\d_]", "", label) for label in labels} if Path(source).is_dir() else labels
+    if len(states) > 1:
+        raise ValueError(
+            f"{source} holds passes labelled {', '.join(map(repr, labels[:5]))}, and a baseline is of one "
+            "state; give the healthy passes alone or, if all are healthy, add --ignore label"
+        )
 
 
 def _reduce(reducer: Reducer, reading: Mapping[str, Any], file: PassFile) -> Pass:

@@ -90,3 +90,16 @@ def test_a_column_that_separates_the_sets_is_named(capsys, listings):
     status, _, err = run(capsys, *listings, "--ignore", "mileage")
     assert status == 1
     assert "no column 'mileage'" in err
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "exit_status"),
+    [(("sound", "cracked"), [], 1), (("may", "june"), ["--ignore", "label"], 3), (("day1", "day2"), [], 3)],
+)
+def test_a_baseline_is_of_one_state(tmp_path, capsys, names, options, exit_status):
+    for index, record in enumerate(BEFORE.records):
+        (folder := tmp_path / "a" / names[index % 2]).mkdir(parents=True, exist_ok=True)
+        np.save(folder / f"{index}.npy", record)
+    save(tmp_path / "b", AFTER)
+    status, _, err = run(capsys, tmp_path / "a", tmp_path / "b", *options)
+    assert (status, "one state" in err) == (exit_status, exit_status == 1)
