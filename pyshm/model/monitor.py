@@ -86,6 +86,12 @@ class MonitorModel:
         """Judges records in order of time. Pass the result's `state` back to go on."""
         return self.judge(self.measure(batch), temperatures, state)
 
+    def predict(self, batch: Any, temperatures: ArrayLike | None = None) -> NDArray[np.str_]:
+        """For each record, "changed" once the alarm is on, "inconclusive" if unjudged, or "unchanged"."""
+        result = self.assess(batch, temperatures)
+        silent = result.unwatched | ~result.judged
+        return np.select([result.alarm, silent], ["changed", "inconclusive"], "unchanged")
+
     def measure(self, batch: Any) -> Measurements:
         """A faulty sensor gives a reason, not an error. Records can be measured apart and judged together."""
         return self._tracker.measure(batch) if self._tracker else as_table(batch)

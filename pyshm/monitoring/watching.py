@@ -83,6 +83,9 @@ def watch(
 
         location = locate(reference, _since_the_change(history, model), spans, sensors)
     status, reason = _verdict(history, latest)
+    unmeasured = all(math.isnan(reading.temperature) for reading in latest)
+    if status == "unchanged" and unmeasured and model.describe()["temperature_range"]:
+        reason += ", but these records have no temperatures, so an even loss of stiffness looks like warmth"
     return MonitorRun(
         status, reason, tuple(readings), tuple(history), repeats, tuple(left_out), location, model, state_path
     )

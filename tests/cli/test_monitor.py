@@ -185,3 +185,21 @@ def test_a_mode_that_stays_missing_never_reads_as_healthy(command, model, health
     status, (summary,), _ = command("monitor", model)
     assert status == 4
     assert "a mode has been missing" in summary["reason"]
+
+
+def test_a_loaded_monitor_predicts(model, healthy, cracked):
+    words = pyshm.load(model).predict([healthy[60], np.zeros_like(healthy[0]), *cracked])
+    assert [words[0], words[1], words[-1]] == ["unchanged", "inconclusive", "changed"]
+
+
+def test_unchanged_says_when_the_thermometer_is_missing(command, tmp_path):
+    rng = np.random.default_rng(0)
+    degrees = rng.uniform(0, 30, (110, 1))
+    rows = np.c_[[2.5, 7.1] * (1 - degrees / 1000) * rng.normal(1, 5e-4, (110, 2)), degrees]
+    for name, part in {"old": rows[:100], "with": rows[100:105], "without": rows[105:, :2]}.items():
+        header = ",".join(["f1", "f2", "temperature"][: part.shape[1]])
+        np.savetxt(tmp_path / f"{name}.csv", part, "%.5f", ",", header=header, comments="")
+    command("baseline", tmp_path / "old.csv", "-o", tmp_path / "m.shm")
+    for name in ("with", "without"):
+        status, lines, _ = command("monitor", tmp_path / "m.shm", tmp_path / f"{name}.csv")
+        assert status == 0 and ("no temperatures" in lines[-1]["reason"]) == (name == "without")
