@@ -28,6 +28,8 @@ def choose_channels(columns: list[Column], wanted: Selection, only_channels: boo
         if unnamed and len(keys) == len(usual) and not any(map(_is_position, keys)):
             names = {column: str(key) for column, key in zip(usual, keys, strict=True)}
         usual = [_find(key, usual, columns, names) for key in keys]
+        if len(set(usual)) < len(usual):
+            raise RecordError(f"channels {keys} name one channel twice; name each once")
     if not usual:
         raise RecordError("channels is empty; name at least one, or leave it out")
     return [replace(column, name=names.get(column, column.name)) for column in usual]

@@ -114,7 +114,8 @@ def _read_folder(folder: Path) -> Listing:
     labels = {path: name for name, paths in classes.items() for path in paths}
     if tables:
         listing = read_listing(tables[0])
-        if listing.labels is None and all(path in labels for path in listing.paths):
+        by_bridge = len(set(listing.text.get("bridge", ()))) == len(classes)  # as `cut` sorts them
+        if listing.labels is None and not by_bridge and all(path in labels for path in listing.paths):
             return replace(listing, labels=tuple(labels[path] for path in listing.paths))
         return listing
     if records and classes:

@@ -178,3 +178,8 @@ def test_the_listing_that_is_named_holds_the_crossings():
     Path("out/crossings.csv").write_text("file,my notes\n")
     result = cut("drive.npz", "out", bridges="bridges.geojson", track="track.nmea")
     assert list(read_listing(result.listing).paths) == result.files
+
+
+def test_a_bridges_folder_is_no_label():
+    run("--track", "track.nmea")
+    assert read_listing("out").labels is None

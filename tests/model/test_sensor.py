@@ -60,3 +60,9 @@ def test_a_record_with_other_channels_is_told_to_choose():
 def test_unnamed_channels_are_described_as_the_reader_names_them():
     described = Sensor.from_record(NOISE[:2], 200, used=[1]).describe()
     assert (described["channels"], described["channels_used"]) == (["ch0", "ch1"], ["ch1"])
+
+
+def test_a_channel_cannot_be_chosen_twice(tmp_path):
+    np.save(tmp_path / "a.npy", NOISE)
+    with pytest.raises(RecordError, match="twice"):
+        pyshm.read(tmp_path / "a.npy", fs=200, channels=[1, "ch1"])
