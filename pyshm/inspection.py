@@ -13,7 +13,7 @@ from pyshm.model.storage import load
 from pyshm.readers import GapError, read
 from pyshm.readers.bundles import is_phone_folder
 from pyshm.readers.listing import Listing, is_listing, read_listing
-from pyshm.readers.table import is_table, read_table
+from pyshm.readers.table import FrequencyTable, is_table, read_table
 from pyshm.record import Record
 from pyshm.signal.screening import screen
 
@@ -24,11 +24,6 @@ def inspect_file(path: Path, reading: Mapping[str, Any]) -> dict[str, Any]:
         return {"file": path, **load(path).describe()}
     if is_listing(path) or (path.is_dir() and not is_phone_folder(path) and not reading.get("sheet")):
         return {"file": path, "kind": "set of records", **_describe_set(read_listing(path))}
-    if is_table(path):
-        table = read_table(path)
-        rows = {"rows": len(table.frequencies), "modes": table.names}
-        given = {"times": table.times is not None, "temperatures": table.temperatures is not None}
-        return {"file": path, "kind": "table of frequencies", **rows, **given}
     try:
         return {"file": path, "kind": "record", **_describe(read(path, **reading))}
     except GapError as error:
@@ -38,6 +33,10 @@ def inspect_file(path: Path, reading: Mapping[str, Any]) -> dict[str, Any]:
         kind = f"record with gaps; this is the longest of its {len(error.stretches)} stretches"
         longest = max(error.stretches, key=lambda stretch: stretch.duration)
         return {"file": path, "kind": kind, "gaps": gaps, **_describe(longest)}
+    except RecordError:
+        if not is_table(path):
+            raise
+        return {"file": path, "kind": "table of frequencies", **_describe_table(read_table(path))}
 
 
 def _is_model(path: Path) -> bool:
@@ -58,6 +57,15 @@ def _describe_set(listing: Listing) -> dict[str, Any]:
             for name, values in listing.conditions.items()
         },
         "text_columns": list(listing.text),
+    }
+
+
+def _describe_table(table: FrequencyTable) -> dict[str, Any]:
+    return {
+        "rows": len(table.frequencies),
+        "modes": table.names,
+        "times": table.times is not None,
+        "temperatures": table.temperatures is not None,
     }
 
 
