@@ -107,7 +107,7 @@ def _part(listing: Listing, bridge: str, source: str | Path) -> _Part:
 def _check_one_state(part: _Part, source: str | Path) -> None:
     """A baseline of mixed states varies so much that it hides a change. Numbered folders are days or runs."""
     labels = sorted(set(filter(None, part.pick(part.listing.labels))))
-    states = {re.sub(r"[\W\d_]", "", label) for label in labels} if Path(source).is_dir() else labels
+    states = {re.sub(r"[\W\d_]", "", name) if Path(source, name).is_dir() else name for name in labels}
     if len(states) > 1:
         raise ValueError(
             f"{source} holds passes labelled {', '.join(map(repr, labels[:5]))}, and a baseline is of one "

@@ -103,3 +103,9 @@ def test_a_baseline_is_of_one_state(tmp_path, capsys, names, options, exit_statu
     save(tmp_path / "b", AFTER)
     status, _, err = run(capsys, tmp_path / "a", tmp_path / "b", *options)
     assert (status, "one state" in err) == (exit_status, exit_status == 1)
+
+
+def test_numbered_labels_in_a_listing_are_states(tmp_path, capsys):
+    write_listing(tmp_path / "a" / "passes.csv", save(tmp_path / "a", BEFORE, label=lambda i: f"{i % 2} kg"))
+    status, _, err = run(capsys, tmp_path / "a", tmp_path / "a")
+    assert status == 1 and "one state" in err
