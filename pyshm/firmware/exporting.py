@@ -81,10 +81,9 @@ def read_inputs(model: Model, paths: Sequence[FilePath], reading: Mapping[str, A
 
 def _model_files(model: Model, stem: str, cases: Sequence[Any]) -> dict[str, bytes]:
     about = model.describe()
-    headers = [name for name in core_sources([about["kind"]]) if name == "shm.h" or name.endswith("_api.h")]
     values = {"model": model, "about": about, "name": stem, "NAME": stem.upper(), "cases": cases}
     return {
-        f"{stem}.h": _render("model.h", headers=headers, **values),
+        f"{stem}.h": _render("model.h", **values),
         f"{stem}.c": _render("model.c", **values),
         f"{stem}.cases.h": _render(f"{about['kind']}_cases.h", **values),
     }
