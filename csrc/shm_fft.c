@@ -5,6 +5,14 @@
 /* The last pass needs as many rows as a row has samples. */
 #define SMALLEST_PADDED (4 * SHM_MAX_LANES * SHM_MAX_LANES)
 
+/* Smaller transforms stay in the nearest cache, and longer frames would push this one out of the next. */
+#define WORTH_FETCHING 8192
+#define LONGEST_FETCHED 16384
+
+typedef struct {
+    uintptr_t from, to;
+} upcoming;
+
 static const unsigned char REVERSED_NIBBLE[16] = {0, 8, 4, 12, 2, 10, 6, 14, 1, 9, 5, 13, 3, 11, 7, 15};
 
 #define SHM_KERNELS "shm_fft_kernels.h"

@@ -31,8 +31,7 @@ SHM_INLINE void K(split_in_four)(row *x, size_t quarter, const float *twiddles)
     const row w1 = K(splat)(twiddles), w2 = K(splat)(twiddles + 2), w3 = K(splat)(twiddles + 4);
     for (row *end = x + quarter; x < end; x++)
         K(butterfly)
-        (x, quarter, x[0], K(times)(x[quarter], w1), K(times)(x[2 * quarter], w2),
-         K(times)(x[3 * quarter], w3));
+    (x, quarter, x[0], K(times)(x[quarter], w1), K(times)(x[2 * quarter], w2), K(times)(x[3 * quarter], w3));
 }
 
 SHM_INLINE void K(split_in_two)(row *x, size_t half, const float *twiddles)
@@ -63,7 +62,7 @@ static void K(split_rows)(const shm_fft *fft)
         for (size_t size = leaf, blocks = 1; size > 4; size /= 4, blocks *= 4)
             for (size_t block = 0; block < blocks; block++)
                 K(split_in_four)
-                (x + start + block * size, size / 4, twiddles + 6 * (leaves * blocks + block));
+        (x + start + block * size, size / 4, twiddles + 6 * (leaves * blocks + block));
         for (size_t block = start / 4; block < (start + leaf) / 4; block++)
             K(split_in_four)(x + 4 * block, 1, twiddles + 6 * block);
     }
@@ -91,9 +90,28 @@ SHM_INLINE void K(join_pair)(row *low, row *high, const row *twiddles, int block
     *low = K(plus)(*low, turned);
 }
 
+/* The last pass is busy with arithmetic, so it has time to fetch its own next rows, and the samples that
+   follow the frame. Those are an integer address, since they may lie past the record: a prefetch never
+   faults. */
+SHM_INLINE void K(fetch_ahead)(const shm_fft *fft, size_t k, upcoming *samples)
+{
+#if LANES > 1
+    const row *const x = (const row *)fft->data;
+    const size_t rows = fft->padded / (2 * LANES);
+    for (size_t next = k + LANES; next < k + 2 * LANES && k < rows / 2; next++) {
+        __builtin_prefetch(x + fft->reversed[next + 1]);
+        __builtin_prefetch(x + (fft->reversed[next] ^ (rows - 1)));
+    }
+    for (int line = 0; line < LANES * LANES / 4 && samples->from < samples->to; line++, samples->from += 64)
+        __builtin_prefetch((const void *)samples->from, 0, 2);
+#else
+    (void)fft, (void)k, (void)samples;
+#endif
+}
+
 /* Frequencies k to k + LANES - 1 of the rows give 2 LANES runs of bins, `rows` apart. The runs past Nyquist
    are the mirror images of bins below it. The result is twice the spectrum. */
-SHM_INLINE void K(join_lanes)(const shm_fft *fft, float *re, float *im, int as_power)
+SHM_INLINE void K(join_lanes)(const shm_fft *fft, float *re, float *im, int as_power, upcoming samples)
 {
     const row *const x = (const row *)fft->data, *twiddles = (const row *)fft->lane_twiddles;
     const uint32_t *const reversed = fft->reversed;
@@ -104,6 +122,8 @@ SHM_INLINE void K(join_lanes)(const shm_fft *fft, float *re, float *im, int as_p
         row y[2 * LANES];
         K(gather)(x, reversed + k + 1, 0, up_re, up_im);
         K(gather)(x, reversed + k, rows - 1, down_re, down_im);
+        if (fft->padded >= WORTH_FETCHING)
+            K(fetch_ahead)(fft, k, &samples);
         SHM_UNROLL
         for (int j = 0; j < LANES; j++) {
             y[j] = (row){up_re[j] + down_re[j], up_im[j] - down_im[j]};
@@ -134,13 +154,13 @@ SHM_INLINE void K(join_lanes)(const shm_fft *fft, float *re, float *im, int as_p
     }
 }
 
-static void K(finish)(const shm_fft *fft, float *re, float *im)
+static void K(finish)(const shm_fft *fft, float *re, float *im, upcoming samples)
 {
     K(split_rows)(fft);
     if (im)
-        K(join_lanes)(fft, re, im, 0);
+        K(join_lanes)(fft, re, im, 0, samples);
     else
-        K(join_lanes)(fft, re, im, 1);
+        K(join_lanes)(fft, re, im, 1, samples);
 }
 
 /* The mean of x - x[0]. Next to gravity, a mean rounded to float would leak into the lowest bins. */
@@ -212,14 +232,15 @@ static void K(transform_frame)(const shm_fft *fft, const shm_window *window, con
         }
         K(butterfly)((row *)(fft->data + i), quarter / (2 * LANES), in[0], in[1], in[2], in[3]);
     }
-    K(finish)(fft, re, im);
+    const uintptr_t after = (uintptr_t)(x + length);
+    K(finish)(fft, re, im, (upcoming){after, after + (length <= LONGEST_FETCHED ? length * sizeof *x : 0)});
 }
 
 /* Transforms fft->data as it stands, to twice its spectrum. */
 static void K(transform_data)(const shm_fft *fft, float *re, float *im)
 {
     K(split_in_four)((row *)fft->data, fft->padded / (8 * LANES), fft->block_twiddles);
-    K(finish)(fft, re, im);
+    K(finish)(fft, re, im, (upcoming){0, 0});
 }
 
 static size_t K(lanes)(void) { return LANES; }

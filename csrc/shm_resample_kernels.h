@@ -5,15 +5,14 @@ SHM_INLINE void K(filter_inside)(const float *window, size_t taps, const float *
 {
     const float *const centres = window + taps / 2 - 1;
     vec sums[GROUP] = {v_splat(0), v_splat(0), v_splat(0), v_splat(0)};
-    for (size_t tap = 0; tap < taps; tap += GROUP * LANES) {
+    for (size_t tap = 0; tap < taps; tap += GROUP / group * LANES) {
         SHM_UNROLL
-        for (size_t k = 0; k < GROUP; k++) {
+        for (size_t k = 0; k < GROUP / group; k++) {
             const size_t at = tap + k * LANES;
             const vec weight = v_load(row + at) + (v_load(row + taps + at) - v_load(row + at)) * blend;
             SHM_UNROLL
             for (size_t g = 0; g < group; g++)
-                sums[group == 1 ? k : g] +=
-                    weight * (v_load(window + g * spacing + at) - centres[g * spacing]);
+                sums[k + g] += weight * (v_load(window + g * spacing + at) - centres[g * spacing]);
         }
     }
     if (group == 1)

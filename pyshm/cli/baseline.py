@@ -34,7 +34,7 @@ def _print_summary(result: BaselineRun) -> None:
     print(f"learned from {len(result.names)} {kind}; {len(result.left_out)} left out")
     print(f"modes: {', '.join(f'{frequency:.4g}' for frequency in model.frequencies)} Hz")
     if limits := model.describe()["temperature_range"]:
-        print(f"temperatures: used; the model covers {limits[0]:.0f} to {limits[1]:.0f} C")
+        print(f"temperatures: used; the model covers {round(limits[0])} to {round(limits[1])} C")
     else:
         print("temperatures: not used, so an even loss of stiffness looks like warmth")
     print(f"wrote {result.path}")

@@ -17,9 +17,10 @@ import pyfftw
 from numpy.typing import NDArray
 from skl2onnx import to_onnx
 from sklearn.cluster import KMeans
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import SVC
 
 import pyshm
 from pyshm._native.container import simd_path
@@ -122,7 +123,7 @@ def onnx_predictor(pipeline: Pipeline, example: Floats) -> Callable[[Floats], An
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3
-    plain_labels = {"zipmap": False} if isinstance(pipeline[-1], SVC) else None
+    plain_labels = None if isinstance(pipeline[-1], KMeans) else {"zipmap": False}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # the converter reads deprecated attributes
         converted = to_onnx(pipeline, example, options=plain_labels)
@@ -138,7 +139,7 @@ def time_inference() -> None:
     estimators = {
         "linear SVC": SVC(kernel="linear"),
         "RBF SVC": SVC(),
-        "LinearSVC": LinearSVC(),
+        "logistic regression": LogisticRegression(),
         "K-means": KMeans(7),
     }
     for name, last in estimators.items():
