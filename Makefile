@@ -9,7 +9,7 @@ demo: .venv/built
 	$(BIN)/pyshm demo
 
 test: lint .venv/built
-	$(BIN)/pytest --numprocesses=auto --dist=worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --dist=worksteal
 
 lint: .venv/with-test
 	$(BIN)/ruff check .

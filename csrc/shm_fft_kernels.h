@@ -90,23 +90,17 @@ SHM_INLINE void K(join_pair)(row *low, row *high, const row *twiddles, int block
     *low = K(plus)(*low, turned);
 }
 
-/* The last pass is busy with arithmetic, so it has time to fetch its own next rows, and the samples that
-   follow the frame. Those are an integer address, since they may lie past the record: a prefetch never
-   faults. */
+/* The last pass is busy with arithmetic, so it has time to fetch its own next rows and the next frame. */
 SHM_INLINE void K(fetch_ahead)(const shm_fft *fft, size_t k, upcoming *samples)
 {
-#if LANES > 1
     const row *const x = (const row *)fft->data;
     const size_t rows = fft->padded / (2 * LANES);
     for (size_t next = k + LANES; next < k + 2 * LANES && k < rows / 2; next++) {
-        __builtin_prefetch(x + fft->reversed[next + 1]);
-        __builtin_prefetch(x + (fft->reversed[next] ^ (rows - 1)));
+        SHM_PREFETCH(x + fft->reversed[next + 1]);
+        SHM_PREFETCH(x + (fft->reversed[next] ^ (rows - 1)));
     }
     for (int line = 0; line < LANES * LANES / 4 && samples->from < samples->to; line++, samples->from += 64)
-        __builtin_prefetch((const void *)samples->from, 0, 2);
-#else
-    (void)fft, (void)k, (void)samples;
-#endif
+        SHM_PREFETCH(samples->from);
 }
 
 /* Frequencies k to k + LANES - 1 of the rows give 2 LANES runs of bins, `rows` apart. The runs past Nyquist
@@ -122,7 +116,7 @@ SHM_INLINE void K(join_lanes)(const shm_fft *fft, float *re, float *im, int as_p
         row y[2 * LANES];
         K(gather)(x, reversed + k + 1, 0, up_re, up_im);
         K(gather)(x, reversed + k, rows - 1, down_re, down_im);
-        if (fft->padded >= WORTH_FETCHING)
+        if (LANES > 1 && fft->padded >= WORTH_FETCHING)
             K(fetch_ahead)(fft, k, &samples);
         SHM_UNROLL
         for (int j = 0; j < LANES; j++) {

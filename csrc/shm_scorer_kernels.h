@@ -18,21 +18,34 @@ SHM_INLINE void K(centre_slowly)(const shm_scorer *scorer, const void *row, int 
     }
 }
 
+/* Returns which lanes are finite. */
+SHM_INLINE ivec K(scale_into)(float *to, vec centred, const float *scale, const float *offset)
+{
+    const vec value = centred * v_load(scale) + v_load(offset);
+    v_store(to, value);
+    return v_abs(value) <= FLT_MAX;
+}
+
 /* False if a value is not finite. */
 static int K(standardise)(const shm_scorer *scorer, const void *row, int is_double, float *to)
 {
     const size_t padded = shm_padded(scorer->inputs);
     const size_t direct = is_double || scorer->columns ? 0 : scorer->inputs / LANES * LANES;
     const float *const centre = scorer->centre, *const scale = scorer->scale, *const offset = scorer->offset;
+    const size_t item_bytes = is_double ? sizeof(double) : sizeof(float);
+    const uintptr_t next_block = (uintptr_t)row + SHM_DENSE_BLOCK * scorer->header.features * item_bytes;
     ivec finite = (v_splat(0) == 0);
 
     memset(to + padded - SHM_MAX_LANES, 0, SHM_MAX_LANES * sizeof *to);
     K(centre_slowly)(scorer, row, is_double, direct, to);
-    for (size_t i = 0; i < padded; i += LANES) {
-        const vec centred = i < direct ? v_load((const float *)row + i) - v_load(centre + i) : v_load(to + i);
-        const vec value = centred * v_load(scale + i) + v_load(offset + i);
-        finite &= v_abs(value) <= FLT_MAX;
-        v_store(to + i, value);
+    for (size_t i = 0; i < direct; i += LANES) {
+        const vec centred = v_load((const float *)row + i) - v_load(centre + i);
+        finite &= K(scale_into)(to + i, centred, scale + i, offset + i);
+        SHM_PREFETCH(next_block + i * sizeof(float));
+    }
+    for (size_t i = direct; i < padded; i += LANES) {
+        finite &= K(scale_into)(to + i, v_load(to + i), scale + i, offset + i);
+        SHM_PREFETCH(next_block + i * item_bytes);
     }
     return !v_any(finite == 0);
 }

@@ -49,6 +49,13 @@
 #define SHM_UNROLL
 #endif
 
+/* Takes an integer address, since it may lie past an array: a prefetch never faults. */
+#if SHM_BASE_VECTOR_BYTES
+#define SHM_PREFETCH(address) __builtin_prefetch((const void *)(uintptr_t)(address))
+#else
+#define SHM_PREFETCH(address) ((void)(address))
+#endif
+
 #define SHM_PI 3.14159265358979323846
 
 #define SHM_PASTE_(name, type, path) name##_##type##_##path

@@ -15,9 +15,7 @@ BUILD = HERE.parents[1] / "build" / "targets"
 STRICT = "-std=c99 -pedantic -Wall -Wextra -Wconversion -Werror"
 SANITIZERS = (
     "-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
-    # Unrolled kernels compile slowly without the rest. ASan still finds the stray accesses.
-    " -fno-sanitize=null,object-size,pointer-overflow -fno-sanitize-address-use-after-scope"
-    " --param=asan-instrumentation-with-call-threshold=0"
+    " --param=asan-instrumentation-with-call-threshold=0"  # inline checks make unrolled kernels slow to compile
 )
 ONE_LANE = "-DSHM_MAX_VECTOR_BYTES=0"
 TIMEOUT_SECONDS = 300
