@@ -43,7 +43,8 @@ def assemble(source: Source, options: Options) -> Samples:
         times, fs = clock.seconds, None
     else:
         fs = _stated_rate(channels[0], options.fs)
-        times = (np.arange(count) if counts is None else counts - np.nanmin(counts)) / fs
+        times = np.arange(count, dtype=float) if counts is None else counts - np.nanmin(counts)
+        times /= fs
     names = tuple(column.name for column in channels)
     samples = Samples(data, times, names, unit, fs, options.fs)
     note_losses(samples, counts)
@@ -89,7 +90,11 @@ def _stack(channels: list[Column], given: str | None) -> tuple[NDArray[Any], str
 def _shared_rows(rows: list[NDArray[Any]], dtype: np.dtype[Any]) -> NDArray[Any] | None:
     """The rows without a copy, if they lie one after another and make up most of a table."""
     table = rows[0].base
-    if not isinstance(table, np.ndarray) or table.dtype != dtype or table.shape[1:] != rows[0].shape:
+    if not isinstance(table, np.ndarray) or table.dtype != dtype:
+        return None
+    if table.ndim == 1 and table.size == len(rows) * len(rows[0]):  # np.load reshapes a flat array
+        table = table.reshape(len(rows), -1)
+    if table.shape[1:] != rows[0].shape:
         return None
     first = (rows[0].ctypes.data - table.ctypes.data) // max(table[0].nbytes, 1)
     view = table[first : first + len(rows)]

@@ -15,7 +15,7 @@ BUILD = HERE.parents[1] / "build" / "targets"
 STRICT = "-std=c99 -pedantic -Wall -Wextra -Wconversion -Werror"
 SANITIZERS = (
     "-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
-    " --param=asan-instrumentation-with-call-threshold=0"  # inline checks make unrolled kernels slow to compile
+    " --param=asan-instrumentation-with-call-threshold=0"  # inline checks compile slowly
 )
 ONE_LANE = "-DSHM_MAX_VECTOR_BYTES=0"
 TIMEOUT_SECONDS = 300
