@@ -4,10 +4,11 @@ SHM_INLINE void K(filter_inside)(const float *window, size_t taps, const float *
                                  size_t group, size_t spacing, float *out, size_t period)
 {
     const float *const centres = window + taps / 2 - 1;
+    const size_t chains = GROUP / group;
     vec sums[GROUP] = {v_splat(0), v_splat(0), v_splat(0), v_splat(0)};
-    for (size_t tap = 0; tap < taps; tap += GROUP / group * LANES) {
+    for (size_t tap = 0; tap < taps; tap += chains * LANES) {
         SHM_UNROLL
-        for (size_t k = 0; k < GROUP / group; k++) {
+        for (size_t k = 0; k < chains; k++) {
             const size_t at = tap + k * LANES;
             const vec weight = v_load(row + at) + (v_load(row + taps + at) - v_load(row + at)) * blend;
             SHM_UNROLL
