@@ -105,6 +105,7 @@ def _shape(one: Followed) -> tuple[float, float]:
     return one.gauge.nominal, one.gauge.span
 
 
-def _concern(one: Followed) -> tuple[bool, bool, bool, float]:
+def _concern(one: Followed) -> tuple[bool, bool, bool, bool, float]:
     """Least for the level that stands most in the way of "unchanged"."""
-    return bool(one.faded) or not one.fresh, one.finding != Finding.SUSPECT, one.clears, one.score
+    absent = bool(one.faded) or not one.fresh
+    return absent, one.finding != Finding.SUSPECT, not one.gauge.certain, one.clears, one.score

@@ -41,6 +41,13 @@ class Reasons:
         if any(one.is_mode and one.score < 0 and _on_new_surface(one) for one in others):
             yield "It came with a new surface, so added mass may be the cause."
 
+    @property
+    def new_road(self) -> Followed | None:
+        """A level on a surface that nothing accounts for, if the supports that are open rest on such."""
+        open_ = [part for part in self.parts if part.member.kind != "span" and part.status != "unchanged"]
+        levels = [part.level for part in open_ if part.level and not self.occasions.onset_given]
+        return next((one for one in levels if one.fresh and not one.gauge.certain), None)
+
     def supports(self) -> str:
         """Where there is no alarm."""
         parts = [part for part in self.parts if part.member.kind != "span"]
@@ -51,6 +58,13 @@ class Reasons:
             return f"{what} That may be chance, or a change may have just begun: add passes soon."
         if not open_:
             return f"Supports unchanged: {self._drop(parts)} is ruled out."
+        if self.new_road:
+            day = self.entries[self.new_road.gauge.rows[0]].day
+            return (
+                f"The road's surface is new since about {day}, which could hide a drop of a support. If it "
+                'was resurfaced, or the vehicles changed lanes, enter "resurfaced" in the events file. If '
+                "not, have the bridge inspected."
+            )
         if not (coarse := [one for one in levels if one.finding == Finding.COARSE]):
             why = self.measured.unlevelled or "no recent pass repeats an earlier one's road"
             return f"The supports cannot be judged: {why}."

@@ -16,6 +16,7 @@ from pyshm.modal.road.search import too_short
 Task = Literal[
     "inspect",
     "cross soon",
+    "confirm resurfacing",
     "check sensors",
     "cross again",
     "await records",
@@ -50,6 +51,9 @@ def remedy_for(told: Reasons, shown: Followed | None, withheld: bool, hidden: bo
         shown and shown.faded
     ):
         return Remedy("cross soon", _A_FEW)
+
+    if told.new_road:
+        return Remedy("confirm resurfacing")
 
     count, layout = len(told.entries), told.measured.layout
     open_ = [part for part in told.parts if part.status != "unchanged" and part.member.kind != "span"]

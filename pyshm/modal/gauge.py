@@ -29,7 +29,7 @@ class Gauge:
         variances: Infinite where a pass showed nothing.
         runs, surfaces: Numbers that passes share if one vehicle, or one surface, may have biased them alike.
         day_spread: The standard deviation of what a day's passes share, where the method measures it.
-        certain: The quantity is surely the bridge's, so that it can clear the bridge as well as accuse it.
+        certain: It is surely the bridge's, from when that was sound, so it can clear as well as accuse it.
         against: For a gap, the other mode's frequency.
         members: The parts of the bridge that a change of it accuses; none where the passes hold no road.
         bends: For a mode, the stretches of the deck that it speaks for.

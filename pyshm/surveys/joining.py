@@ -20,7 +20,8 @@ def joint_standing(other: Standing, sensors: Standing, suspected: bool) -> Stand
 
 def with_sensors(line: SurveyedBridge, model: Path, sensed: Sensed) -> SurveyedBridge:
     watched = bool(line.last_crossed or line.monitors)
-    doubted = line.action == "cross soon" or bool(line.monitors and line.status == "inconclusive")
+    doubted = line.action in ("cross soon", "confirm resurfacing")
+    doubted |= bool(line.monitors and line.status == "inconclusive")
     standing = joint_standing(line.standing, sensed.standing, doubted)
     action: Task = line.action if doubted else "await records"
     if standing.stale:

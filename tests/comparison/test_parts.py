@@ -16,6 +16,7 @@ from pyshm.readers.listing import write_listing
 from pyshm.record import Record
 from pyshm.simulate import field
 from pyshm.simulate.route import Route
+from tests.comparison.test_years import crossings, line, on, save
 
 CREEK = replace(field.CREEK, roughness=field.WORN)
 UNEVEN = replace(CREEK, spans=(10.0, 12.0, 16.0))
@@ -172,19 +173,20 @@ def county(tmp_path_factory):
     """Sound for 45 days, with a new surface from day 45, on which a pier sinks on day 90."""
     root, paved = tmp_path_factory.mktemp("county"), replace(CREEK, surface=7)
     (root / "van").mkdir()
-    crossings = [*made(180, 0, first_day=0), *made(180, 1, paved, first_day=45)]
-    crossings += made(60, 2, paved, first_day=90, settlement=0.012, support=2)
-    for number, crossing in enumerate(crossings):
+    driven = [*made(180, 0, first_day=0), *made(180, 1, paved, first_day=45)]
+    driven += made(60, 2, paved, first_day=90, settlement=0.012, support=2)
+    for number, crossing in enumerate(driven):
         write_record(root / f"van/{number}.npz", deck_of(crossing), crossing=crossing)
-    rows = [{"file": f"{n}.npz", "bridge": "Creek", "time": x.record.start} for n, x in enumerate(crossings)]
+    rows = [{"file": f"{n}.npz", "bridge": "Creek", "time": x.record.start} for n, x in enumerate(driven)]
     write_listing(root / "van/crossings.csv", rows)
+    (root / "van/events.csv").write_text(f"bridge,date,event\nCreek,{on(44)},resurfaced\n")
     return root
 
 
-def surveyed(county, day, spans=(12, 12, 12)):
+def surveyed(county, day, spans=(12, 12, 12), **options):
     Route({"Creek": 36.0}).write_map(county / "map.geojson", {"Creek": {"spans": spans, "continuous": False}})
     return pyshm.survey(
-        county / "van", as_of=field.FIRST_DAY + timedelta(day), bridges=county / "map.geojson"
+        county / "van", as_of=field.FIRST_DAY + timedelta(day), bridges=county / "map.geojson", **options
     )
 
 
@@ -199,6 +201,22 @@ def test_a_survey_follows_the_supports_through_a_resurfacing_and_dates_a_drop(co
     ]
     assert lines[-1].reason.startswith("Pier 2 has dropped 1")
     assert abs((np.datetime64(lines[-1].onset) - np.datetime64(field.FIRST_DAY.date())).astype(int) - 90) <= 1
+
+
+def test_a_new_surface_that_no_event_explains_clears_no_support_but_can_accuse_one(county, tmp_path):
+    (none := tmp_path / "events.csv").write_text("bridge,date,event\n")
+    before, after = (surveyed(county, day, events=none).bridges[0] for day in (89, 104))
+    assert (before.supports, before.action) == ("inconclusive", "confirm resurfacing")
+    assert f"since about {on(45)}" in before.reason
+    assert after.supports == "changed"
+
+
+@pytest.mark.parametrize("millimetres", [80, 150, 400])
+def test_a_drop_so_large_that_the_road_seems_another_is_found_and_sized(tmp_path, millimetres):
+    sunk = crossings(20, 35, field.CREEK, settlement=millimetres / 1000)
+    found = line(save(tmp_path / "van", crossings(0, 20, field.CREEK), sunk), 34)
+    assert (found.supports, found.comparison.surface_changed) == ("changed", False)
+    assert found.comparison.road.settlement.millimetres == pytest.approx(millimetres, rel=0.2)
 
 
 @pytest.mark.parametrize(("spans", "parts"), [("12; 12,0; 12 m", 7), ("12,12,12", 7), (3, 4), ("1", 3)])

@@ -1,7 +1,7 @@
 """Each pass's frequencies and levels, gathered from all runs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from pyshm.modal.gauge import Gauge, Quantity
 from pyshm.modal.road.frequency import peaks
 from pyshm.modal.road.levels import Leveller
-from pyshm.modal.road.runs import FEWEST, Runs
+from pyshm.modal.road.runs import FEWEST, Run, Runs
 from pyshm.modal.road.search import RoadMode
 from pyshm.record import Floats, Indices
 
@@ -22,6 +22,25 @@ class _Readings(NamedTuple):
     kept: Indices
     values: Floats  # (passes, columns)
     variances: Floats
+
+
+@dataclass(frozen=True)
+class _Era:
+    """One surface in each known direction. A drop as it begins is not seen, so it is `vouched` for only if it
+    is the first since the owner last said that the bridge was resurfaced, or began beside one that is.
+    """
+
+    leveller: Leveller
+    vouched: bool
+    runs: list[Run] = field(default_factory=list)
+    parts: list[_Readings] = field(default_factory=list)
+
+    def admits(self, run: Run) -> bool:
+        return all(old.kit.way * run.kit.way < 0 and old.kit.paving == run.kit.paving for old in self.runs)
+
+    def overlaps(self, run: Run) -> bool:
+        passes = np.concatenate([old.indices for old in self.runs])
+        return np.sum((passes > run.indices[0]) & (passes < run.founded)) >= FEWEST / 2
 
 
 def frequency_gauge(runs: Runs, mode: RoadMode, found_at: int) -> Gauge:
@@ -37,11 +56,9 @@ def frequency_gauge(runs: Runs, mode: RoadMode, found_at: int) -> Gauge:
 
 
 def level_gauges(runs: Runs) -> Iterator[Gauge]:
-    """A series for each level in each era. An era holds one surface in each known direction, so a new surface
-    begins the levels afresh.
-    """
-    levellers: dict[int, tuple[Leveller, list[_Readings]]] = {}
-    eras: list[tuple[Leveller, list[_Readings]]] = []
+    """A series for each level in each era."""
+    levellers: dict[int, tuple[Leveller, _Era]] = {}
+    eras: list[_Era] = []
     for number, (run, surface) in enumerate(zip(runs.runs, runs.surfaces, strict=True)):
         kept = np.flatnonzero(np.isfinite([one.scale for one in run.passes]))
         if not run.matched or len(founding := kept[kept < run.stops[0]]) < FEWEST:
@@ -51,22 +68,26 @@ def level_gauges(runs: Runs) -> Iterator[Gauge]:
             leveller, surface, shift = Leveller(*first, runs.layout, run.kit.way < 0), number, 0.0
             if not leveller.plausible:
                 continue
-            if not eras or any(runs.runs[part.number].kit.way * run.kit.way >= 0 for part in eras[-1][1]):
-                eras.append((leveller, []))
-            levellers[surface] = leveller, eras[-1][1]
+            if not (eras and eras[-1].admits(run)):
+                earlier = [era for era in eras if era.runs[0].kit.paving == run.kit.paving]
+                eras.append(
+                    _Era(leveller, not earlier or any(x.vouched and x.overlaps(run) for x in earlier))
+                )
+            levellers[surface] = leveller, eras[-1]
         leveller, era = levellers[surface]
         found = leveller.measure([run.passes[row] for row in kept], run.aligned.only(kept), shift)
-        era.append(_Readings(number, surface, kept, *found))
+        era.runs.append(run)
+        era.parts.append(_Readings(number, surface, kept, *found))
 
-    for leveller, era in eras:
-        gauges = _gauges([(level.quantity, level.place) for level in leveller.levels], runs, era)
+    for era in eras:
+        leveller = era.leveller
+        gauges = _gauges([(level.quantity, level.place) for level in leveller.levels], runs, era.parts)
         errors = np.transpose([leveller.biases, leveller.resolutions]).tolist()
         for gauge, level, (bias, resolution) in zip(gauges, leveller.levels, errors, strict=True):
             share = 1 / sum(other.quantity == level.quantity for other in leveller.levels)
             members = (level.member,) if level.member else ()
-            yield replace(
-                gauge, members=members, span=level.span, bias=bias, resolution=resolution, share=share
-            )
+            gauge = replace(gauge, certain=era.vouched, members=members, share=share)
+            yield replace(gauge, span=level.span, bias=bias, resolution=resolution)
 
 
 def _gauges(

@@ -41,6 +41,7 @@ _BANDS, _RESPONSE = (
 _PLACE = 1.5  # m, of the deck or a support
 _MISFIT = 0.01  # mm a square metre, by which real shapes differ from these
 _DRIFT = 1.0  # mm a square metre
+_GROSS = 100.0  # of a part that has failed, which must not make its passes count as noisy
 
 _AVERAGED = 10  # passes, or a few days' worth, for whose mean the weights are best
 _NOISE_REACH = 15  # times the smoothing: how far along the road the noise is correlated
@@ -79,6 +80,8 @@ class Leveller:
         self._x = x = np.arange(aligned.x[0] + _EDGE, aligned.x[-1] - _EDGE, 0.8 * self._blur)
         first = self._curvatures(passes, aligned, x)
         self._mean = first.mean(0)
+        away = abs(x - layout.length / 2)
+        self._beside = away >= np.minimum(layout.length / 2, np.percentile(away, 80))
         noise = self._noise(first - self._mean)
 
         fine = np.arange(x[0] - 4 * self._blur, x[-1] + 4 * self._blur, _FINE) + _FINE / 2
@@ -117,7 +120,7 @@ class Leveller:
         self.biases = np.linalg.norm(np.vstack(leaks), axis=0)
         self._variances = (self._weights * (noise @ self._weights)).sum(0)
         self._variances[np.ptp(wanted, axis=0) < _MISFIT / 10] = np.inf  # the road that was recorded lacks it
-        self._whole = cho_factor(noise + lasting)
+        self._whole = cho_factor(noise + lasting + _GROSS**2 * wanted @ wanted.T)
         self._usual = np.median(self._power(first - self._mean)) * len(first) / (len(first) - 1)
 
     @property
@@ -130,13 +133,14 @@ class Leveller:
             return None
         shifts = np.arange(-_MISPLACED, _MISPLACED, _FINE)
         mean = self._curvatures(passes, aligned, aligned.x).mean(0)
+        mean = np.clip(mean, *np.percentile(abs(mean), 70) * np.array([-1, 1]))  # a gross drop has no say
         matches = correlation(np.interp(self._x + shifts[:, None], aligned.x, mean), self._mean)
         return float(shifts[matches.argmax()]) if matches.max() > -matches.min() else None
 
     def measure(self, passes: Sequence[Pass], aligned: Aligned, shift: float = 0.0) -> tuple[Floats, Floats]:
         """Values and variances, (passes, levels). A pass that is rougher all along counts for less."""
         curvatures = self._curvatures(passes, aligned, self._x + shift)
-        gains = curvatures.std(1) / self._mean.std()
+        gains = np.median(abs(curvatures[:, self._beside]), 1) / np.median(abs(self._mean[self._beside]))
         curvatures /= np.where(abs(np.log(gains)) > np.log(_SAME_GAIN), gains, 1)[:, None]
         rest = curvatures - self._mean
         return rest @ self._weights, np.outer(self._power(rest) / self._usual + 1e-3, self._variances)

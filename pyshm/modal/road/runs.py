@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from pyshm.errors import RecordError
 from pyshm.modal.layout import UNKNOWN, SpanLayout
-from pyshm.modal.road.alignment import LIKE_SPEED, Aligned, Aligner, correlation, on_deck
+from pyshm.modal.road.alignment import ENDS, LIKE_SPEED, Aligned, Aligner, correlation, on_deck
 from pyshm.modal.road.channels import LEAST_ROAD, MOST_ROAD, Pass, UnsuitableError, admit, with_pitch
 from pyshm.modal.road.spectra import Analyser, Spectra
 from pyshm.modal.road.surface import Surface, View
@@ -93,11 +93,19 @@ class Run:
                 blocks.append([analyser.spectra(later, rest) for analyser in analysers])
         return Spectra(*(part[:count] for part in Spectra.joined([block[stretch] for block in blocks])))
 
-    def likeness(self, other: "Run") -> float:
-        """The correlation of their first blocks on the deck, either way up."""
-        x = np.arange(-_GPS_BIAS, self.length + _GPS_BIAS, 0.2)
-        x, lags = x[on_deck(x, self.length)], np.arange(-_GPS_BIAS, _GPS_BIAS, 0.1)[:, None]
-        return float(abs(correlation(self._pattern(x), other._pattern(x + lags))).max())
+    def likeness(self, earlier: "Run") -> float:
+        """How much of an earlier run's surface its first block repeats: on the deck or beside it, whichever is
+        less. A support that has dropped far makes the deck much louder, but leaves its surface there.
+        """
+        start = max(self.aligned.x[0], earlier.aligned.x[0]) + _GPS_BIAS
+        x = np.arange(start, min(self.aligned.x[-1], earlier.aligned.x[-1]) - _GPS_BIAS, 0.2)
+        old, new = earlier._pattern(x), self._pattern(x + np.arange(-_GPS_BIAS, _GPS_BIAS, 0.1)[:, None])
+        deck, sides = on_deck(x, self.length), (x < -ENDS, x > self.length + 2 * ENDS)
+        if not (deck.any() and (beside := sides[0] | sides[1]).any()):
+            return 0.0
+        on, *off = (abs(correlation(old[part], new[:, part])).max() for part in (deck, *sides))
+        louder = new[:, deck].std() / new[:, beside].std() * old[beside].std() / old[deck].std()
+        return float(min(on * louder, np.average(off, weights=np.sum(sides, 1))))
 
     def _pattern(self, x: Floats) -> Floats:
         first = self.aligned.only(slice(self.stops[0]))
