@@ -24,10 +24,10 @@ from pyshm.modal.deck.band_tests import (
     span,
     without,
 )
-from pyshm.modal.deck.modes import FLANK, ModeTrack, track_modes
+from pyshm.modal.deck.modes import FADED, FLANK, ModeTrack, track_modes
 from pyshm.modal.gauge import Gauge
 from pyshm.record import Flags, Floats
-from pyshm.results import LeftOut
+from pyshm.results import RULED_OUT, LeftOut
 
 # Set by trial on simulated passes; `tools.evaluate.drive_by` and `verdicts` check them.
 _FEWEST_PASSES = 5  # in each set
@@ -35,6 +35,7 @@ _ENOUGH_TO_TEST, _ENOUGH_TO_CLEAR = 2.5, 5.0  # effective sample sizes: about 7 
 _BROAD = 0.2  # share of the bands: more than the modes cover
 _SAME_LOGGER = 0.05  # the share by which two clocks of one nominal rate may differ
 _STANDS_OUT, _TONE_DB = 3.3, 1.5  # standard errors, and dB beyond them, of a new tone
+_FAINTER = 2.5  # standard errors, of a mode's height on the newest day
 _UNEVEN = 1 / 3  # of a shift that all modes share, by which weather may move them apart
 _NEGLIGIBLE = 0.003  # a shift of a third of a band
 REFERENCE, _BLOCK = 50, 20  # passes, in a history
@@ -77,7 +78,9 @@ def measure_pair(
         false_alarm,
     )
     few = too_few * bool(size < _ENOUGH_TO_CLEAR)
-    found = Measured(list(pair.gauges()), obstacles={len(rows) - 1: pair.obstacle() or few}).renumbered(rows)
+    found = Measured(
+        list(pair.gauges()), obstacles={len(rows) - 1: pair.obstacle() or pair.late() or few}
+    ).renumbered(rows)
     return replace(
         measured,
         gauges=found.gauges,
@@ -135,7 +138,7 @@ class _Pair:
         occasions = len(passes) if self._days is None else len(set(self._days))
         degrees = np.array([entry.temperature for entry in entries])
         self._warmth_known = bool(np.isfinite(degrees).mean() > 3 / 4)
-        plain = self._basis = overlap.basis(occasions)
+        plain = self._plain = self._basis = overlap.basis(occasions)
         if self._warmth_known:
             self._basis = overlap.basis(occasions, np.where(np.isnan(degrees), np.nanmean(degrees), degrees))
         levels = np.array([one.levels for one in passes], float)
@@ -256,6 +259,21 @@ class _Pair:
             (f"The passes differ, but {text}." for text, holds in doubts.items() if holds),
             self._overlap.doubt,
         )
+
+    def late(self) -> str:
+        """However few its passes, the newest day must not contradict "unchanged". A peak that has moved far
+        is read as less than it has, but then its height falls.
+        """
+        if self._days is None or not (sure := [track for track in self._tracks if track.peak.certain]):
+            return ""
+        newest = self._days == self._days.max()
+        rest = without(self._plain, np.column_stack([sure[0].log_hertz, sure[0].heights]))
+        fall, faded = rest[~self._recent].mean(axis=0) - rest[newest].mean(axis=0)
+        error = rest[~self._recent, 1].std() / np.sqrt(newest.sum())
+        return (
+            f"But on the newest day the {sure[0].peak.frequency:.3g} Hz mode has fallen or faded. A change "
+            "may have just begun: add passes soon."
+        ) * bool(fall > RULED_OUT or faded > max(FADED, _FAINTER * error))
 
     def obstacle(self) -> str:
         """The modes may have stayed, but what else has changed could hide damage."""

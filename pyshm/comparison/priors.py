@@ -55,7 +55,7 @@ _ROAD_MODE = Prior(
 )
 # A MEMS sensor's own clock is good to about 1%, and the notches of a delayed difference drag a broad peak.
 _DECK_MODE = _ROAD_MODE._replace(
-    sizes=_ROAD_MODE.sizes._replace(slight_fall=0.012, slight_rise=0.012),
+    sizes=_ROAD_MODE.sizes._replace(slight_rise=0.012),
     day=0,
     spell=0.001,
     speed=0.5,

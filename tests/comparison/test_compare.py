@@ -357,3 +357,15 @@ def test_crossings_of_a_bridge_too_stiff_for_the_road_method_are_judged_by_the_d
 def test_bad_arguments_are_named(baseline, healthy, options, message):
     with pytest.raises(ValueError, match=message):
         pyshm.compare(baseline, healthy, FS, **options)
+
+
+@pytest.mark.parametrize("newest", [2, 10])
+def test_a_loss_that_only_the_newest_day_has_met_is_not_unchanged(newest):
+    def status(seed, loss):
+        before, after = (passes(ROAD, count, seed + count).records for count in (50, 30 - newest))
+        last = passes(ROAD, newest, seed, loss=loss).records
+        days = np.arange(50) // 5, [10 + index % 2 for index in range(len(after))] + [12] * newest
+        return pyshm.compare(before, [*after, *last], ROAD.fs, days=days).status
+
+    assert "unchanged" not in {status(seed, 0.5) for seed in range(3)}
+    assert "unchanged" in {status(seed, 0.0) for seed in range(3)}

@@ -6,6 +6,7 @@ or a motor is steadier than any mode.
 """
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -94,7 +95,10 @@ def track_modes(
         lost.append(peak)
         if peak.certain and (track := _displaced(peak, own, recent, change[peak.signal], logs)):
             tracks.append(track)
-    return tracks, lost
+    # Modes seldom change their order, so a doubtful one that has passed a sure one was wrongly matched.
+    now = np.array([track.log_hertz[recent].mean() for track in tracks])
+    sure = np.array([track.peak.certain for track in tracks], bool)
+    return list(compress(tracks, sure | (now >= np.maximum.accumulate(np.where(sure, now, -np.inf))))), lost
 
 
 def _displaced(peak: DeckPeak, own: Floats, recent: Flags, change: Floats, logs: Floats) -> ModeTrack | None:

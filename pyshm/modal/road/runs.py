@@ -94,8 +94,9 @@ class Run:
         return Spectra(*(part[:count] for part in Spectra.joined([block[stretch] for block in blocks])))
 
     def likeness(self, earlier: "Run") -> float:
-        """How much of an earlier run's surface its first block repeats: on the deck or beside it, whichever is
-        less. A support that has dropped far makes the deck much louder, but leaves its surface there.
+        """How much of an earlier run's surface its first block repeats, on the deck or beside it.
+
+        A support that has dropped far makes the deck much louder, but leaves its surface there.
         """
         start = max(self.aligned.x[0], earlier.aligned.x[0]) + _GPS_BIAS
         x = np.arange(start, min(self.aligned.x[-1], earlier.aligned.x[-1]) - _GPS_BIAS, 0.2)
