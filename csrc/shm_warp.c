@@ -2,6 +2,10 @@
 
 #include "shm.h"
 
+#define SHM_KERNELS "shm_warp_kernels.h"
+#define SHM_REAL_BYTES 4
+#include "simd/shm_simd_each.h"
+
 #define LARGEST_STEP 3 /* samples by which the lag may change from one segment to the next */
 
 shm_status shm_spline_at(const float *knots, size_t count, const float *positions, float *out,
@@ -9,19 +13,7 @@ shm_status shm_spline_at(const float *knots, size_t count, const float *position
 {
     if (!knots || !positions || !out || count < 4)
         return SHM_BAD_ARGUMENT;
-    const float end = (float)(count - 2);
-    for (size_t i = 0; i < out_count; i++) {
-        const float position = positions[i];
-        if (!(position >= 1 && position < end)) {
-            out[i] = 0;
-            continue;
-        }
-        const int32_t whole = (int32_t)position;
-        const float *k = knots + whole - 1, u = position - (float)whole, v = 1 - u;
-        const float before = v * v * v * k[0] + (4 + 3 * u * u * (u - 2)) * k[1];
-        const float after = u * u * u * k[3] + (4 + 3 * v * v * (v - 2)) * k[2];
-        out[i] = (before + after) * (1.0f / 6);
-    }
+    SHM_DISPATCH(spline_f32)(knots, (float)(count - 2), positions, out, out_count);
     return SHM_OK;
 }
 

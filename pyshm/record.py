@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
 from numbers import Real
@@ -107,11 +107,9 @@ class Record:
         """The samples `first:stop`, with their own start time."""
         first, stop, _ = slice(first, stop).indices(self.data.shape[1])
         seconds = first / self.fs
-        return replace(
-            self,
-            data=self.data[:, first:stop],
-            start=self.start and self.start + timedelta(seconds=seconds),
-            offset=self.offset + seconds,
+        start = self.start and self.start + timedelta(seconds=seconds)
+        return Record(
+            self.data[:, first:stop], self.fs, self.channels, self.unit, start, self.offset + seconds
         )
 
     def to_sep005(self) -> list[dict[str, Any]]:
@@ -177,6 +175,7 @@ def joint_unit(units: Sequence[str | None]) -> str | None:
     return _UNIT_SEPARATOR.join(unit or "" for unit in units)
 
 
+@lru_cache(maxsize=64)
 def placeholder_names(count: int) -> tuple[str, ...]:
     return tuple(f"ch{index}" for index in range(count))
 

@@ -14,7 +14,7 @@ import pyshm
 
 PACKAGE = Path(pyshm.__file__).parent
 PACKAGES = [
-    *("errors", "files", "record", "results", "archive", "_native", "signal", "readers", "dataset"),
+    *("errors", "files", "cache", "record", "results", "archive", "_native", "signal", "readers", "dataset"),
     *(
         "modal",
         "history",

@@ -6,6 +6,7 @@ from pyshm.record import Floats
 MAX_TERMS: int
 
 class HistoryCore:
+    state: Any
     """A config with its state. Rows hold day, value, variance, temperature and given numbers."""
 
     def __init__(

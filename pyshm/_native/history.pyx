@@ -44,7 +44,7 @@ MAX_TERMS = SHM_HISTORY_MAX_TERMS
 cdef class HistoryCore:
     cdef shm_history_term terms[SHM_HISTORY_MAX_TERMS]
     cdef shm_history_config config
-    cdef double[::1] state
+    cdef readonly double[::1] state
     cdef Py_ssize_t columns
 
     def __init__(self, terms, onsets, start, step, creep, slight_fall, slight_rise, ruled_out, recent, false_alarm):

@@ -11,13 +11,33 @@ cdef extern from "shm.h" nogil:
                              size_t lags, float penalty, float *work, int32_t *path)
 
 
-def spline_at(const float[:, ::1] knots not None, const float[:, ::1] positions not None):
-    if knots.shape[0] != positions.shape[0]:
-        raise ValueError("each row of knots needs a row of positions")
-    cdef float[:, ::1] out = np.empty_like(positions)
-    cdef Py_ssize_t row
+def spline_at(knots, positions):
+    return splines_at(knots[:, None], positions)[:, 0]
+
+
+def splines_at(const float[:, :, :] knots not None, const float[:, ::1] positions not None):
+    if knots.shape[0] != positions.shape[0] or knots.strides[2] != sizeof(float):
+        raise ValueError("each group of knots needs a row of positions, and each row must be contiguous")
+    cdef float[:, :, ::1] out = np.empty((knots.shape[0], knots.shape[1], positions.shape[1]), np.float32)
+    cdef Py_ssize_t row, member
     for row in range(knots.shape[0]):
-        check(shm_spline_at(&knots[row, 0], knots.shape[1], &positions[row, 0], &out[row, 0], out.shape[1]))
+        for member in range(knots.shape[1]):
+            check(shm_spline_at(&knots[row, member, 0], knots.shape[2], &positions[row, 0], &out[row, member, 0],
+                                out.shape[2]))
+    return np.asarray(out)
+
+
+def interpolate(const float[:, ::1] values not None, const float[:, :] positions not None):
+    if values.shape[0] != positions.shape[0] or values.shape[1] < 2:
+        raise ValueError("each row of two or more values needs a row of positions")
+    cdef float[:, ::1] out = np.empty((positions.shape[0], positions.shape[1]), np.float32)
+    cdef Py_ssize_t row, column, left, last = values.shape[1] - 1
+    cdef float at
+    for row in range(out.shape[0]):
+        for column in range(out.shape[1]):
+            at = min(positions[row, column], <float>last) if positions[row, column] > 0 else 0
+            left = min(<Py_ssize_t>at, last - 1)
+            out[row, column] = values[row, left] + (at - left) * (values[row, left + 1] - values[row, left])
     return np.asarray(out)
 
 

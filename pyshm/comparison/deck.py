@@ -91,26 +91,33 @@ def measure_pair(
     )
 
 
-def measure_history(
-    entries: Sequence[Entry], passes: Sequence[DeckPass], bands: Bands, false_alarm: float
-) -> Measured:
-    """Each block that has closed, against the first."""
-    gauges: dict[tuple[str, float], Gauge] = {}
-    measured, obstacles = Measured(unseen="It has no baseline yet. Keep driving over it."), {}
-    for stop in range(REFERENCE + _BLOCK, len(passes) + 1, _BLOCK):
-        rows = [*range(REFERENCE), *range(stop - _BLOCK, stop)]
-        some = [entries[row] for row in rows], [passes[row] for row in rows]
-        measured = measure_pair(*some, REFERENCE, bands, false_alarm).renumbered(rows)
-        obstacles[stop - 1] = (
-            measured.doubt or "".join(measured.obstacles.values()) or measured.unseen * (not measured.gauges)
+class DeckHistory:
+    """Measures each block of passes as it closes, against the first."""
+
+    def __init__(self, bands: Bands, false_alarm: float) -> None:
+        self._bands, self._false_alarm = bands, false_alarm
+        self._held: list[tuple[int, Entry, DeckPass]] = []  # the first block, and the open one
+        self.measured = Measured(unseen="It has no baseline yet. Keep driving over it.")
+
+    def add(self, row: int, entry: Entry, reduced: DeckPass) -> None:
+        self._held.append((row, entry, reduced))
+        if len(self._held) < REFERENCE + _BLOCK:
+            return
+        rows, entries, passes = zip(*self._held, strict=True)
+        block = measure_pair(entries, passes, REFERENCE, self._bands, self._false_alarm).renumbered(rows)
+        del self._held[REFERENCE:]
+        gauges = list(self.measured.gauges)
+        for gauge in () if block.doubt else block.gauges:
+            gauge = replace(gauge, known=np.full(len(gauge.rows), row))
+            if (at := next((at for at, old in enumerate(gauges) if _same(old, gauge)), None)) is None:
+                gauges.append(gauge)
+            else:
+                gauges[at] = gauges[at].then(gauge.only(gauge.rows >= rows[REFERENCE]))
+        obstacle = block.doubt or "".join(block.obstacles.values()) or block.unseen * (not block.gauges)
+        obstacles = {**self.measured.obstacles, row: obstacle}
+        self.measured = Measured(
+            gauges, unseen=block.unseen, obstacles=obstacles, conditions=block.conditions
         )
-        for gauge in () if measured.doubt else measured.gauges:
-            gauge = replace(gauge, known=np.full(len(gauge.rows), stop - 1))
-            name = next((one for one in gauges if _same(gauges[one], gauge)), (gauge.quantity, len(gauges)))
-            gauges[name] = gauges[name].then(gauge.only(gauge.rows >= REFERENCE)) if name in gauges else gauge
-    return Measured(
-        list(gauges.values()), unseen=measured.unseen, obstacles=obstacles, conditions=measured.conditions
-    )
 
 
 def _same(one: Gauge, other: Gauge) -> bool:

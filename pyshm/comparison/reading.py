@@ -1,8 +1,8 @@
 """A bridge's passes, read for either method, in workers where they are files."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import median_low
 from typing import Any, NamedTuple
@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyshm.archive import Failure, map_files
+from pyshm.cache import Forgetful
 from pyshm.comparison.reduction import Reducer
 from pyshm.dataset import pilot_sample
-from pyshm.dataset.identity import Fingerprint, fingerprint, repeats
+from pyshm.dataset.identity import Fingerprint, Originals, fingerprint, repeats
 from pyshm.dataset.table import Entry
 from pyshm.readers import NoRoadError, holds_crossing, read_crossing
 from pyshm.record import ANGULAR_RATE, Channels, Crossing, Record, check_rate, choose_channels, joint_unit
@@ -38,26 +39,87 @@ def has_road(entry: Entry) -> bool:
 def read_passes(
     entries: Sequence[Entry],
     reducer: Reducer | None,
-    split: int = 0,
+    split: int,
     jobs: int | None = 1,
     scheduler: str | None = None,
 ) -> ReadPasses:
     """Crossings, or with a `reducer` passes cut to the deck. A pass that is repeated counts once."""
-    work: Callable[[Entry], Any] = partial(_reduced, reducer) if reducer else _crossing
-    found, prints = ReadPasses(list(entries), {}, {}), []
-    for row, outcome in enumerate(map_files(work, entries, jobs, scheduler, "reading" * (jobs != 1))):
-        prints.append(None if isinstance(outcome, Failure) else outcome[2])
-        if isinstance(outcome, Failure):
-            found.left_out[row] = LeftOut.of(entries[row].name, outcome.message)
-        elif outcome[1] is None:
-            found.left_out[row] = LeftOut("", _NO_ROAD, refused=False)
+    found, prints = ReadPasses(list(entries), {}, {}), list[Fingerprint | None]()
+    for row, outcome in enumerate(_outcomes(entries, reducer, jobs, scheduler)):
+        prints.append(None if isinstance(outcome, LeftOut) else outcome[2])
+        if isinstance(outcome, LeftOut):
+            found.left_out[row] = outcome
         else:
             found.entries[row], found.passes[row] = outcome[:2]
     for copy, original in repeats(prints, split).items():
-        whose = "an earlier" if not split else "a baseline" if original < split else "a recent"
-        found.left_out[copy] = LeftOut("", f"it repeats {whose} pass", refused=False)
+        found.left_out[copy] = _repeat("a baseline" if original < split else "a recent")
         del found.passes[copy]
     return found
+
+
+class PassReader(Forgetful, Sequence[Any]):
+    """The passes of a history that are of use, read as they come in. It is stored without them.
+
+    Attributes:
+        done: The entries that have been read.
+        rows: The entry of each pass.
+    """
+
+    def __init__(self, reducer: Reducer | None = None) -> None:
+        self._reducer, self._originals = reducer, Originals()
+        self.done, self.rows, self.left_out = 0, list[int](), dict[int, LeftOut]()
+
+    @cached_property
+    def _entries(self) -> Sequence[Entry]:
+        return ()
+
+    @cached_property
+    def _unclaimed(self) -> dict[int, Any]:
+        return {}
+
+    def update(self, entries: Sequence[Entry]) -> None:
+        """`entries` begin with those that it has read."""
+        self._entries = entries
+        for row, outcome in enumerate(_outcomes(entries[self.done :], self._reducer), self.done):
+            if isinstance(outcome, LeftOut):
+                self.left_out[row] = outcome
+            elif outcome[2] and self._originals.add(row, outcome[2]) is not None:
+                self.left_out[row] = _repeat("an earlier")
+            else:
+                self._unclaimed[len(self.rows)] = outcome[1]
+                self.rows.append(row)
+        self.done = len(entries)
+
+    def still_refuses(self, entries: Sequence[Entry]) -> bool:
+        """A file may have been out of reach for a moment."""
+        refused = {row: item for row, item in self.left_out.items() if item.refused}
+        return list(_outcomes([entries[row] for row in refused], self._reducer)) == list(refused.values())
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        if index in self._unclaimed:
+            return self._unclaimed.pop(index)
+        return _work(self._reducer)(self._entries[self.rows[index]])[1]
+
+
+def _work(reducer: Reducer | None) -> Callable[[Entry], tuple[Entry, Any, Fingerprint | None]]:
+    return partial(_reduced, reducer) if reducer else _crossing
+
+
+def _outcomes(
+    entries: Sequence[Entry], reducer: Reducer | None, jobs: int | None = 1, scheduler: str | None = None
+) -> Iterator[tuple[Entry, Any, Fingerprint | None] | LeftOut]:
+    for outcome in map_files(_work(reducer), entries, jobs, scheduler, "reading" * (jobs != 1)):
+        if isinstance(outcome, Failure):
+            yield LeftOut.of(outcome.item.name, outcome.message)
+        else:
+            yield LeftOut("", _NO_ROAD, refused=False) if outcome[1] is None else outcome
+
+
+def _repeat(whose: str) -> LeftOut:
+    return LeftOut("", f"it repeats {whose} pass", refused=False)
 
 
 def reducer_for(baseline: Sequence[Entry]) -> Reducer:
@@ -87,13 +149,11 @@ def _crossing(entry: Entry) -> tuple[Entry, Crossing | None, Fingerprint | None]
         found = entry.read()  # which raises if the file is damaged, rather than old
     if not isinstance(found, Crossing):
         return entry, None, None
-    entry = entry.settled(found)
+    entry, marks = entry.settled(found), fingerprint(found)
     record = _with_channels(found.record, entry.options.get("channels"))
-    return (
-        entry,
-        replace(found, record=record, direction=entry.direction, vehicle=entry.vehicle),
-        fingerprint(found),
-    )
+    if (record, entry.direction, entry.vehicle) != (found.record, found.direction, found.vehicle):
+        found = replace(found, record=record, direction=entry.direction, vehicle=entry.vehicle)
+    return entry, found, marks
 
 
 def _with_channels(record: Record, channels: Channels | None) -> Record:

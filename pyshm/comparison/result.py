@@ -151,7 +151,7 @@ class RoadEvidence:
     Attributes:
         length: Of the deck, in metres.
         hertz, baseline_db, recent_db: The deck's spectrum over that of the road either side; empty for a
-            set with no usable passes.
+            set with no usable passes, and in a survey.
         daily: The mode's frequency on each known day that showed it.
         profile: None where the sets share no surface, or hold too little road.
         levels: One part's level on each known day; None as for `profile`.

@@ -1,6 +1,6 @@
 """Measures crossings that hold the road either side of the deck."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +9,10 @@ from pyshm.comparison.measured import Measured
 from pyshm.comparison.result import RoadEvidence
 from pyshm.modal.gauge import Gauge
 from pyshm.modal.layout import SpanLayout
-from pyshm.modal.road.gauges import frequency_gauge, level_gauges
+from pyshm.modal.road.gauges import FrequencyMeter, LevelMeter
 from pyshm.modal.road.joints import worse_joint
-from pyshm.modal.road.runs import FEWEST, Runs, sort_into_runs
-from pyshm.modal.road.search import CANCELLED, RoadMode, find_modes, spectra_of, too_short, unbent, why_unseen
+from pyshm.modal.road.runs import Runs, sort_into_runs
+from pyshm.modal.road.search import CANCELLED, RoadMode, find_modes, too_short, unbent, why_unseen
 from pyshm.modal.road.spectra import HERTZ, Spectra
 from pyshm.record import Crossing, Floats
 
@@ -26,9 +26,11 @@ _SAME_VEHICLE = 0.95  # how well recent passes match the baseline, as a share of
 def measure_pair(crossings: Sequence[Crossing], split: int, layout: SpanLayout) -> Measured:
     """The baseline is one block, in which the modes are sought."""
     runs = sort_into_runs(crossings, [row >= split for row in range(len(crossings))], layout=layout)
-    measured, unnamed = _measured(runs, [range(split)], split, len(crossings)), []
+    meters = _Meters(runs)
+    meters.update([range(split)])
+    measured, unnamed = meters.measured(split), []
     for run in filter(lambda run: run.matched, runs.runs):
-        match, recent = run.aligned.match[:, 0], run.indices >= split
+        match, recent = run.table["match"][:, 0], run.indices >= split
         if 0 < recent.sum() < len(recent) and np.median(match[recent]) < _SAME_VEHICLE * np.median(
             match[~recent]
         ):
@@ -37,74 +39,100 @@ def measure_pair(crossings: Sequence[Crossing], split: int, layout: SpanLayout) 
         replace(one, runs=np.where(np.isin(one.rows, unnamed), ~one.runs, one.runs))
         for one in measured.gauges
     ]
-    return replace(measured, gauges=gauges)
+    sets = range(max(0, split - _SEARCHED), split), range(split, len(crossings))
+    before, after = (_spectrum(runs, rows, meters.modes[0].mode if meters.modes else None) for rows in sets)
+    road = replace(measured.evidence["road"], baseline_db=before, recent_db=after)
+    return replace(measured, gauges=gauges, evidence={**measured.evidence, "road": road})
 
 
-def measure_history(
-    crossings: Sequence[Crossing], days: list[int], pavings: list[int], split: int, layout: SpanLayout
-) -> Measured:
-    """Modes are sought as each block closes, until every span has one. `split` only divides the report."""
-    stops = [*range(FIRST_SEARCH, _SEARCHED, FIRST_SEARCH), *range(_SEARCHED, len(crossings) + 1, _SEARCHED)]
-    searches = [range(max(0, stop - _SEARCHED), stop) for stop in stops if stop <= len(crossings)]
-    runs = sort_into_runs(crossings, days, _FOUNDING, pavings, layout)
-    return _measured(runs, searches, split, len(crossings))
+class RoadHistory:
+    """Measures crossings as they come in. Modes are sought as each block closes, until every span has one."""
+
+    def __init__(self, crossings: Sequence[Crossing], layout: SpanLayout) -> None:
+        self._crossings, self._layout = crossings, layout
+        self._meters: _Meters | None = None
+
+    def update(self, days: Sequence[int], pavings: Sequence[int]) -> None:
+        """With a number for every crossing so far. They must have grown by whole days."""
+        if not days:
+            return
+        if not self._meters or self._meters.runs.count < _FOUNDING:
+            self._meters = _Meters(Runs(self._crossings, days, _FOUNDING, self._layout))
+        self._meters.runs.update(days, pavings)
+        stops = [FIRST_SEARCH, 2 * FIRST_SEARCH, *range(_SEARCHED, len(days) + 1, _SEARCHED)]
+        self._meters.update([range(max(0, stop - _SEARCHED), stop) for stop in stops if stop <= len(days)])
+
+    @property
+    def found_at_once(self) -> bool:
+        """Whether the first search found a mode."""
+        return bool(self._meters and any(one.found_at < FIRST_SEARCH for one in self._meters.modes))
+
+    def measured(self, split: int) -> Measured:
+        """`split` only divides the report."""
+        if not self._meters:
+            return Measured(unseen="No pass holds the road either side of the deck.")
+        return self._meters.measured(split)
 
 
-def _measured(runs: Runs, searches: Sequence[range], split: int, count: int) -> Measured:
-    stretches = range(len(runs.layout.vibrating))
-    found = [one for stretch in stretches for one in _followed(runs, searches, stretch)]
-    gauges = [
-        replace(frequency_gauge(runs, mode, at), share=share / len(stretches)) for mode, at, share in found
-    ]
-    levels = list(level_gauges(runs))
+class _Meters:
+    """For the levels; and on each stretch, for the first mode found and each that bends more of it."""
 
-    matched = {number: run for number, run in enumerate(runs.runs) if run.matched}
-    straddling = [
-        run for run in matched.values() if FEWEST <= np.sum(run.indices >= split) <= len(run.passes) - FEWEST
-    ]
-    joints = filter(None, (worse_joint(run, run.indices >= split) for run in straddling))
-    joint = max(joints, key=lambda dip: dip.millimetres, default=None)
-    resurfaced = any(
-        run.founded >= split and runs.surfaces[number] == number and run.kit[:3] == old.kit[:3]
-        for number, run in matched.items()
-        for old in runs.runs[:number]
-        if old.matched
-    )
-    remarks = [f"A joint or pothole has worsened by {joint}."] * bool(joint)
-    remarks += [
-        "The surface has changed, which is no change of the structure, but would hide a settlement."
-    ] * resurfaced
-    sets = range(max(0, split - _SEARCHED), split), range(split, count)
-    before, after = (_spectrum(runs, rows, found[0][0] if found else None) for rows in sets)
-    return Measured(
-        [*gauges, *levels],
-        runs.left_out,
-        _why_no_mode(runs, searches, gauges),
-        remarks=" ".join(remarks),
-        conditions=("speed",),
-        evidence={
-            "road": RoadEvidence(runs.layout.length, HERTZ, before, after, joint=joint),
-            "surface_changed": resurfaced,
-        },
-        layout=runs.layout,
-        unlevelled="" if levels else _why_no_level(runs),
-    )
+    def __init__(self, runs: Runs) -> None:
+        self.runs, self._levels, self._searches = runs, LevelMeter(runs), list[range]()
+        self._shares: dict[FrequencyMeter, float] = {}  # of its stretch's false alarms
 
+    @property
+    def modes(self) -> list[FrequencyMeter]:
+        return sorted(self._shares, key=lambda meter: meter.mode.stretch)
 
-def _followed(runs: Runs, searches: Sequence[range], stretch: int) -> Iterator[tuple[RoadMode, int, float]]:
-    """The first mode found, and each that bends more of the stretch; with the crossing by which it was known,
-    and its share of the stretch's false alarms.
-    """
-    kept: list[RoadMode] = []
-    for rows in searches:
-        for mode in find_modes(runs, rows, stretch) if unbent(runs.layout, stretch, kept) else ():
+    def update(self, searches: list[range]) -> None:
+        for rows in searches[len(self._searches) :]:
+            for stretch in range(len(self.runs.layout.vibrating)):
+                self._search(rows, stretch)
+        self._searches = searches
+        for meter in self.modes:
+            meter.update()
+        self._levels.update()
+
+    def _search(self, rows: range, stretch: int) -> None:
+        layout, kept = self.runs.layout, [one.mode for one in self.modes if one.mode.stretch == stretch]
+        for mode in find_modes(self.runs, rows, stretch) if unbent(layout, stretch, kept) else ():
             held = [bend for one in kept for bend in one.bends]
             adds = any(not any(a < (start + end) / 2 < b for a, b in held) for start, end in mode.bends)
             # A shape from few passes may stop short of an end, and the same mode be seen whole later.
-            before, after = (len(unbent(runs.layout, stretch, some)) for some in (kept, [*kept, mode]))
+            before, after = (len(unbent(layout, stretch, some)) for some in (kept, [*kept, mode]))
             if adds or after < before or not kept:
                 kept.append(mode)
-                yield mode, rows.stop - 1, 0.5 ** (len(kept) - (not after))
+                self._shares[FrequencyMeter(self.runs, mode, rows.stop - 1)] = 0.5 ** (
+                    len(kept) - (not after)
+                )
+
+    def measured(self, split: int) -> Measured:
+        runs, levels, stretches = self.runs, list(self._levels.gauges()), len(self.runs.layout.vibrating)
+        gauges = [replace(meter.gauge(), share=self._shares[meter] / stretches) for meter in self.modes]
+        joints = filter(None, (worse_joint(run, split) for run in runs.runs))
+        joint = max(joints, key=lambda dip: dip.millimetres, default=None)
+        resurfaced = any(
+            run.founded >= split and runs.surfaces[number] == number and run.kit[:3] == old.kit[:3]
+            for number, run in enumerate(runs.runs)
+            for old in runs.runs[:number]
+            if run.matched and old.matched
+        )
+        remarks = [f"A joint or pothole has worsened by {joint}."] * bool(joint)
+        remarks += [
+            "The surface has changed, which is no change of the structure, but would hide a settlement."
+        ] * resurfaced
+        road = RoadEvidence(runs.layout.length, HERTZ, np.empty(0), np.empty(0), joint=joint)
+        return Measured(
+            [*gauges, *levels],
+            runs.left_out,
+            _why_no_mode(runs, self._searches, gauges),
+            remarks=" ".join(remarks),
+            conditions=("speed",),
+            evidence={"road": road, "surface_changed": resurfaced},
+            layout=runs.layout,
+            unlevelled="" if levels else _why_no_level(runs),
+        )
 
 
 def _why_no_mode(runs: Runs, searches: Sequence[range], gauges: Sequence[Gauge]) -> str:
@@ -129,8 +157,9 @@ def _why_no_level(runs: Runs) -> str:
 
 def _spectrum(runs: Runs, rows: range, mode: RoadMode | None) -> Floats:
     """The geometric mean over passes, raised by what that takes from noise, so that the road is at 0 dB."""
-    if not (each := spectra_of(runs, rows, *((mode.view, mode.stretch) if mode else (CANCELLED, 0)))):
+    view, stretch = (mode.view, mode.stretch) if mode else (CANCELLED, 0)
+    if not (each := [run.spectra(view, *held)[stretch] for run in runs.runs if (held := run.rows_of(rows))]):
         return np.empty(0)
     spectra = Spectra.joined(each)
-    power = mode.resonance.response(spectra).power if mode else abs(spectra.deck[:, 0]) ** 2
+    power = mode.resonance.power(spectra) if mode else abs(spectra.deck[:, 0]) ** 2
     return 10 / np.log(10) * (np.log(power + 1e-9).mean(0) + np.euler_gamma)

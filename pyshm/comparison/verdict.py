@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pyshm.cache import Shelf
 from pyshm.comparison.followed import NEWEST, Followed
 from pyshm.comparison.measured import Measured
 from pyshm.comparison.parts import accused, assessed
@@ -41,14 +42,16 @@ class Judgement:
         occasions: Occasions,
         false_alarm: float,
         withheld: str = "",
+        shelf: Shelf | None = None,
     ) -> None:
         self._entries, self._split, self._measured, self._known = entries, split, measured, known
         self._occasions, self._false_alarm = occasions, false_alarm
         tried = [gauge for gauge in measured.gauges if np.isfinite(gauge.variances).any()]
         series = series_of([gauge.seen for gauge in tried], known)
+        trends = follow(series, occasions, false_alarm, shelf)
         self._all = [
             Followed(gauge.seen, one, trend, gauge, one.days[-1] >= known.fresh_from, len(entries))
-            for gauge, one, trend in zip(tried, series, follow(series, occasions, false_alarm), strict=True)
+            for gauge, one, trend in zip(tried, series, trends, strict=True)
         ]
         self._modes = [one for one in self._all if one.is_mode]
         alarms = [one for one in self._all if one.finding.alarm]

@@ -33,7 +33,7 @@ Condition = float | str
 AnyEntry = TypeVar("AnyEntry", bound="Entry")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Entry:
     """One record, with what is known about it. Unknown text is "". It pickles, for workers.
 
@@ -76,13 +76,13 @@ class Entry:
         time = self.time or getattr(crossing.record if crossing else found, "start", None)
         if not time and isinstance(self.source, Path):
             time = time_in_name(self.source.name)
-        return replace(
-            self,
-            time=time,
-            day=self.day or (Day.of(time) if time else None),
-            vehicle=self.vehicle or category(crossing.vehicle if crossing else ""),
-            direction=self.direction or category(crossing.direction if crossing else ""),
-        )
+        known: dict[str, Any] = {
+            "time": time,
+            "day": self.day or (Day.of(time) if time else None),
+            "vehicle": self.vehicle or category(crossing.vehicle if crossing else ""),
+            "direction": self.direction or category(crossing.direction if crossing else ""),
+        }
+        return self if all(getattr(self, name) == x for name, x in known.items()) else replace(self, **known)
 
 
 def entries_of(

@@ -14,7 +14,7 @@ from pyshm.errors import RecordError, naming, refusing_damage
 from pyshm.files import FilePath
 from pyshm.readers.assembly import NoRateError, Options, adapt, assemble, assemble_gyroscope
 from pyshm.readers.dates import parse_date
-from pyshm.readers.formats import format_of, open_source
+from pyshm.readers.formats import open_source
 from pyshm.readers.source import Column, Source, columns_of
 from pyshm.record import Channels, Crossing, Record
 from pyshm.signal.stretches import GapError, Samples
@@ -184,8 +184,7 @@ def read_crossing(path: FilePath) -> Crossing:
     from pyshm.readers.formats.arrays import saved_crossing
 
     with naming(path), refusing_damage():
-        found = saved_crossing(Path(path)) if format_of(Path(path)) == "npz" else None
-        if not found:
+        if not (found := saved_crossing(path if isinstance(path, Path) else Path(path))):
             raise NoRoadError(
                 "the file holds no road either side of the deck; cut the drive again with pyshm cut, "
                 "or give the whole drive's record to pyshm.Crossing"

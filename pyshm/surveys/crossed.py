@@ -44,12 +44,12 @@ class Dossier(NamedTuple):
         )
 
 
-def judged(remit: Remit, end: float, look_back: bool, dossier: Dossier) -> tuple[SurveyedBridge, Standing]:
-    """As of the eve of the day `end`; and, with `look_back`, as it stood before what is new.
+def judged(remit: Remit, look_back: bool, dossier: Dossier) -> tuple[SurveyedBridge, Standing]:
+    """As of the survey's day; and, with `look_back`, as it stood before what is new.
 
     Each repair begins a new lifetime.
     """
-    record, days = dossier.record, dossier.days
+    record, days, end = dossier.record, dossier.days, remit.end
     repairs = [-math.inf, *(event.end for event in record.events if event.action == "repaired"), math.inf]
     before, now, daily = Standing(), None, list[DailyFrequency]()
     for first, stop in pairwise(repairs):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 from pyshm.archive import Failure, describe, map_files
+from pyshm.cache import clear_idle_shelves
 from pyshm.comparison.lifetime import Remit
 from pyshm.comparison.remedy import Task
 from pyshm.dataset.days import Day, as_date
@@ -85,8 +86,8 @@ def survey(
         refused.append(LeftOut.of(deliveries.path, describe(error)))
     eve = last[0] if last else as_date(since) - timedelta(1) if since else today - timedelta(7)
 
-    remit = Remit(Day.of(eve).number + 1, vouched, max_age, false_alarm)
-    work = partial(judged, remit, Day.of(today).number + 1, not last)
+    remit = Remit(Day.of(today).number + 1, Day.of(eve).number + 1, vouched, max_age, false_alarm)
+    work = partial(judged, remit, not last)
     lines, standings = [], {}
     for outcome in map_files(work, dossiers, jobs, scheduler, "bridges"):
         line, then = _unjudged(outcome) if isinstance(outcome, Failure) else outcome
@@ -96,6 +97,8 @@ def survey(
         lines.append(line)
         if since or then.status != "changed":  # with no earlier list, nobody has been told of an alarm
             standings[line.key] = then
+
+    clear_idle_shelves()
 
     ledger = taken_drives(driven)
     taken = [(x, x.start.date()) for x in ledger if x.start and x.start.date() <= today]

@@ -12,8 +12,10 @@ import pytest
 import pyshm
 from pyshm.cli import main
 from pyshm.comparison.reading import deck_of
+from pyshm.comparison.road import RoadHistory
 from pyshm.drives.cutter import CutCrossing
 from pyshm.drives.cutting import save_rejection
+from pyshm.modal.layout import UNKNOWN
 from pyshm.modal.road import search
 from pyshm.readers.formats.arrays import write_record
 from pyshm.readers.listing import write_listing
@@ -87,17 +89,13 @@ def test_a_verdict_as_of_a_date_is_that_of_the_data_cut_off_there(cracked, tmp_p
 
 
 def test_later_passes_never_move_a_measurement():
-    from pyshm.comparison.road import measure_history
-    from pyshm.modal.layout import UNKNOWN
-
-    made = [crossing for crossing, _ in crossings(0, 60, sensors="imu")]
-    early, late = (
-        measure_history(made[:n], [row // 4 for row in range(n)], [0] * n, 0, UNKNOWN).gauges
-        for n in (72, 240)
-    )
-    assert len(early) == len(late) > 1
-    for first, whole in zip(early, late, strict=True):
-        assert first.values == pytest.approx(whole.values[whole.rows < 72], abs=1e-3)
+    made, days = [crossing for crossing, _ in crossings(0, 60, sensors="imu")], [n // 4 for n in range(240)]
+    early, late = RoadHistory(made, UNKNOWN), RoadHistory(made, UNKNOWN)
+    early.update(days[:72], [0] * 72)
+    late.update(days, [0] * 240)
+    assert len(early.measured(0).gauges) > 1
+    for first, whole in zip(early.measured(0).gauges, late.measured(0).gauges, strict=True):
+        assert first.values.tolist() == whole.values[whole.rows < 72].tolist()
 
 
 def test_green_lapses_when_the_bridge_is_not_seen(tmp_path):

@@ -84,7 +84,7 @@ def test_a_phone_remounted_every_few_passes_is_one_vehicle():
 def test_unlabelled_directions_are_told_apart_and_added():
     both = zip(crossings(count=40), crossings(count=40, seed=1, reverse=True), strict=True)
     batch = [replace(one, direction="") for pair in both for one in pair]
-    assert [len({one.index % 2 for one in run.passes}) for run in sort_into_runs(batch).runs] == [1, 1]
+    assert [len(set(run.indices % 2)) for run in sort_into_runs(batch).runs] == [1, 1]
     assert_first_mode(batch)
 
 

@@ -25,7 +25,7 @@ import pyshm
 from pyshm.comparison.measured import Measured
 from pyshm.comparison.priors import Circumstances
 from pyshm.comparison.reading import deck_of
-from pyshm.comparison.road import measure_history
+from pyshm.comparison.road import RoadHistory
 from pyshm.comparison.verdict import Judgement
 from pyshm.dataset.table import Entry
 from pyshm.history.series import Occasions
@@ -109,9 +109,9 @@ class Year:
 
     def errors(self, crossings: list[Crossing]) -> list[Gauge]:
         """Of a sound year's passes, in each gauge. The mode's comes first."""
-        mode, *levels = measure_history(
-            crossings, self.days.tolist(), [0] * len(crossings), 0, UNKNOWN
-        ).gauges
+        history = RoadHistory(crossings, UNKNOWN)
+        history.update(self.days.tolist(), [0] * len(crossings))
+        mode, *levels = history.measured(0).gauges
         mode = replace(mode, values=mode.values + self.a_degree * self.air[self.days[mode.rows]])
         return [gauge.only(gauge.runs == 0) for gauge in (mode, *levels)]
 

@@ -19,10 +19,10 @@ from scipy.signal import bilinear, lfilter
 from pyshm.drives.cutting import find_crossings
 from pyshm.errors import RecordError
 from pyshm.modal.layout import SpanLayout
-from pyshm.modal.road.alignment import Aligner
+from pyshm.modal.road.alignment import Aligner, Patterns
 from pyshm.modal.road.channels import MOST_ROAD, RATE, Pass, admit
 from pyshm.modal.road.levels import Leveller
-from pyshm.modal.road.runs import LEAST_MATCH
+from pyshm.modal.road.run import LEAST_MATCH
 from pyshm.readers.bridges import MappedBridge
 from pyshm.readers.tracks import own_track, read_drive
 from pyshm.record import Crossing, Floats
@@ -85,7 +85,7 @@ def differences(first: Crossing, second: Crossing) -> tuple[Floats, Floats, Floa
     values, variances = leveller.measure(passes, aligned)
     late = (aligned.samples_at(np.array([LAYOUT.length / 2]))[1, 0] - passes[1].middle) / RATE
     dropped = vertical([second, *(with_drop(second, support, late) for support in range(3))])
-    later = leveller.measure(dropped, aligner.after(aligned, dropped))[0]
+    later = leveller.measure(dropped, aligner.after(Patterns.of(aligned), dropped))[0]
     # Each of two passes lies half their difference from their mean, which halves the stated variance.
     errors = np.sqrt(variances.sum(0))
     return (values[1] - values[0])[:5], errors[:5], (later[1:] - later[0])[range(3), [0, 2, 4]]

@@ -14,7 +14,7 @@ from scipy.fft import rfft
 from pyshm.drives.cutting import find_crossings
 from pyshm.errors import RecordError
 from pyshm.modal.road import identify_crossings
-from pyshm.modal.road.channels import RATE, Pass, admit, with_pitch
+from pyshm.modal.road.channels import RATE, Pass, PitchFinder, admit
 from pyshm.modal.road.surface import WHEELBASES, best_wheelbase, quietest_mix, with_delayed
 from pyshm.readers.maps import read_bridges
 from pyshm.readers.tracks import own_track, read_drive
@@ -69,7 +69,7 @@ def main() -> None:
             for decks in (drawn, given)
         )
         modes = sum(len(identify_crossings(batch)) for batch in (crossings, named, *([one] for one in named)))
-        passes = with_pitch(passes_of(crossings))
+        passes = PitchFinder()(passes_of(crossings))
         axes = np.array([one.axes[1] for one in passes if one.axes is not None])
         axis = np.linalg.svd(axes)[2][0]
         scatter = np.degrees(np.median(np.arccos(np.clip(abs(axes @ axis), 0, 1))))

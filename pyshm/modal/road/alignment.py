@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.ndimage import gaussian_filter1d
 
-from pyshm._native.warp import spline_at, warp_paths
+from pyshm._native.warp import interpolate, spline_at, warp_paths
 from pyshm.modal.road.channels import HIGHEST, LOWEST, RATE, Pass, stacked
 from pyshm.record import Flags, Floats
 
@@ -23,6 +23,7 @@ _STEP_PENALTY = 0.04  # in correlation, for a change of lag by one sample
 _KNOTS = 16.0  # m between the knots of a pass's warp
 _STIFFNESS = 0.15  # of the warp's curvature, against the evidence at one knot
 _NEAR_SPEED = 0.07  # in log speed: passes this near make one another's pattern
+_SPEED_STEP = 0.03  # in log speed, between the patterns that are kept
 _LIKE_GAIN = 2.5  # beyond this factor, a pass is in another unit
 _REFINEMENTS = 3
 _SEEDS = 3
@@ -38,6 +39,8 @@ class Aligned:
     places: Floats  # (passes, samples): where each pass is at each sample; just off the grid outside it
     signals: Floats  # (channels, passes, samples), whitened
     match: Floats  # (passes, 2): the correlation with passes of like speed, all along and on the deck
+    warps: Floats  # (passes, knots)
+    signs: Floats  # (passes,): by which the second signal was turned
 
     def placed(self, signals: Floats) -> Floats:
         """(passes, samples) as (passes, places)."""
@@ -45,25 +48,50 @@ class Aligned:
 
     def samples_at(self, x: Floats) -> Floats:
         """(passes, places): as `samples`, at other places."""
-        columns = np.clip((x - self.x[0]) / (self.x[1] - self.x[0]), 0, len(self.x) - 1.001)
-        left, share = columns.astype(int), (columns % 1).astype(np.float32)
-        return np.ascontiguousarray(self.samples[:, left] * (1 - share) + self.samples[:, left + 1] * share)
+        columns = ((x - self.x[0]) / (self.x[1] - self.x[0])).astype(np.float32)
+        return interpolate(self.samples, np.broadcast_to(columns, (len(self.samples), len(x))))
 
     def speeds(self, start: float, end: float) -> Floats:
         first, last = np.clip(np.searchsorted(self.x, [start, end]), 0, len(self.x) - 1)
         return (self.x[last] - self.x[first]) * RATE / (self.samples[:, last] - self.samples[:, first])
 
     def only(self, rows: Any) -> "Aligned":
-        return Aligned(self.x, self.samples[rows], self.places[rows], self.signals[:, rows], self.match[rows])
+        picked = {name: _passes_first(x)[rows] for name, x in vars(self).items() if name != "x"}
+        return Aligned(self.x, **{name: _passes_first(x) for name, x in picked.items()})
 
-    def then(self, later: "Aligned") -> "Aligned":
-        return Aligned(
-            self.x,
-            np.vstack([self.samples, later.samples]),
-            np.vstack([self.places, later.places]),
-            np.hstack([self.signals, later.signals]),
-            np.vstack([self.match, later.match]),
-        )
+    @staticmethod
+    def joined(parts: Sequence["Aligned"]) -> "Aligned":
+        if len(parts) == 1:
+            return parts[0]
+        columns = list(zip(*(vars(part).values() for part in parts), strict=True))[1:]
+        return Aligned(parts[0].x, *(np.concatenate(x, axis=max(x[0].ndim - 2, 0)) for x in columns))
+
+
+def _passes_first(x: Floats) -> Floats:
+    return x.swapaxes(0, 1) if x.ndim == 3 else x
+
+
+class Patterns(NamedTuple):
+    """The road as some passes felt it, at evenly spaced log speeds."""
+
+    slowest: float
+    placed: Floats  # (channels, speeds, places)
+
+    @classmethod
+    def of(cls, reference: Aligned) -> "Patterns":
+        logs = np.log(reference.speeds(*reference.x[[0, -1]]))
+        grid = np.arange(logs.min() - _NEAR_SPEED, logs.max() + _NEAR_SPEED + _SPEED_STEP, _SPEED_STEP)
+        near = _nearness(grid, logs) * _weights(reference.match[:, 0])
+        return cls(float(grid[0]), np.array([near @ reference.placed(one) for one in reference.signals]))
+
+    def at(self, log_speeds: Floats) -> Floats:
+        steps = np.round((log_speeds - self.slowest) / _SPEED_STEP).astype(int)
+        return self.placed.take(steps, axis=1, mode="clip")
+
+
+def by_row(rows: Floats, matrix: Floats) -> Floats:
+    """`rows @ matrix`, a row at a time, so that a pass is rounded alike whichever others come with it."""
+    return (np.ascontiguousarray(rows)[:, None] @ matrix)[:, 0]
 
 
 def whitening(spectra: Floats, size: int) -> Floats:
@@ -83,7 +111,8 @@ class Aligner:
         self._segment = min(round(_SEGMENT[0] / self._step), _SEGMENT[1])
         count = self._segment * int((length + sum(road)) / self._step / self._segment)
         self._x = (np.arange(count) - (count - 1) / 2) * self._step + length / 2 + ahead
-        self._ahead, self._deck = ahead, on_deck(self._x, length)
+        deck = np.flatnonzero(on_deck(self._x, length))
+        self._ahead, self._deck = ahead, slice(deck[0], deck[-1] + 1) if len(deck) else slice(0)
         longest = max(one.signals.shape[1] * one.speed for one in first) / self._step / RATE * LIKE_SPEED
         self._size = 2 * next_fast_len(int(longest) // 2 + 1, True)
         self._usual = np.median([abs(one.signals).mean(1) for one in first], 0)[:, None, None] + 1e-30
@@ -101,29 +130,35 @@ class Aligner:
             placed = search.placed(warp)
             patterns = near * _weights(match) @ placed
             match = correlation(placed, patterns)
-            warp += search.towards(warp, placed, patterns, round(reach / self._step))
-        aligned = self._aligned(search, warp, signals, patterns)
-        for second in signals[1:]:  # a pitch axis has no sign of its own
-            placed = aligned.placed(second)
-            _turn(second, placed, near * np.sign(placed @ placed[match.argmax()]) @ placed)
+            warp += search.towards(warp, patterns, round(reach / self._step))
+        aligned = self._aligned(search, warp, signals, self._match(search.placed(warp), patterns))
+        if len(signals) > 1:
+            placed = aligned.placed(signals[1])
+            _turn(aligned, _dot(placed, near * np.sign(placed @ placed[match.argmax()]) @ placed))
         return aligned
 
-    def after(self, reference: Aligned, passes: Sequence[Pass]) -> Aligned:
+    def after(self, reference: Patterns, passes: Sequence[Pass]) -> Aligned:
         """Lines each pass up with the reference alone."""
         signals, search, logs = self._prepared(passes)
-        near = _nearness(logs, np.log(reference.speeds(*self._x[[0, -1]]))) * _weights(reference.match[:, 0])
-        patterns = [near @ reference.placed(one) for one in reference.signals]
-        warp: Floats = search.unwarped
+        patterns, warp = reference.at(logs), search.unwarped
         for reach in _REACH[0], _REACH[-1], *[0] * _REFINEMENTS:
-            warp = warp + search.towards(warp, search.placed(warp), patterns[0], round(reach / self._step))
-        aligned = self._aligned(search, warp, signals, patterns[0])
-        for second, pattern in zip(signals[1:], patterns[1:], strict=True):
-            _turn(second, aligned.placed(second), pattern)
+            warp += search.towards(warp, patterns[0], round(reach / self._step))
+        aligned = self._aligned(search, warp, signals, self._match(search.placed(warp), patterns[0]))
+        if len(signals) > 1:
+            _turn(aligned, _dot(aligned.placed(signals[1]), patterns[1]))
+        return aligned
+
+    def again(self, passes: Sequence[Pass], match: Floats, warps: Floats, signs: Floats) -> Aligned:
+        """Passes as they were lined up before."""
+        signals, search, _ = self._prepared(passes)
+        aligned = self._aligned(search, warps, signals, match)
+        _turn(aligned, signs)
         return aligned
 
     def _spectra(self, passes: Sequence[Pass]) -> Floats:
         signals = stacked(passes, self._size)
-        gains = np.array([abs(one.signals).mean(1) for one in passes]).T[..., None] + 1e-30
+        counts = np.array([min(one.signals.shape[1], self._size) for one in passes], np.float32)
+        gains = abs(signals).sum(2, keepdims=True) / counts[:, None] + 1e-30
         signals /= np.where(abs(np.log(gains / self._usual)) > np.log(_LIKE_GAIN), gains, self._usual)
         return rfft(signals)
 
@@ -136,13 +171,14 @@ class Aligner:
         )
         return signals, search, np.log(speeds)
 
-    def _aligned(self, search: "_Search", warp: Floats, signals: Floats, patterns: Floats) -> Aligned:
+    def _match(self, placed: Floats, patterns: Floats) -> Floats:
+        return np.transpose([correlation(placed[:, at], patterns[:, at]) for at in (slice(None), self._deck)])
+
+    def _aligned(self, search: "_Search", warp: Floats, signals: Floats, match: Floats) -> Aligned:
         x, samples = self._x, np.maximum.accumulate(search.samples(warp), 1)
         every, outside = np.arange(self._size), x[[0, -1]] + [-1, 1]
         places = np.array([np.interp(every, row, x, *outside) for row in samples], np.float32)
-        placed = search.placed(warp)
-        match = [correlation(placed[:, part], patterns[:, part]) for part in (slice(None), self._deck)]
-        return Aligned(x, samples, places, signals, np.transpose(match))
+        return Aligned(x, samples, places, signals, match, warp, np.ones(len(warp), np.float32))
 
 
 def on_deck(x: Floats, length: float) -> Flags:
@@ -158,8 +194,10 @@ def _weights(match: Floats) -> Floats:
     return np.clip(match, 0, None) ** 4
 
 
-def _turn(signals: Floats, placed: Floats, patterns: Floats) -> None:
-    signals *= np.where(_dot(placed, patterns) < 0, -1, 1)[:, None]
+def _turn(aligned: Aligned, agreement: Floats) -> None:
+    """A pitch axis has no sign of its own."""
+    aligned.signs[agreement < 0] = -1
+    aligned.signals[1:, agreement < 0] *= -1
 
 
 def correlation(a: Floats, b: Floats) -> Floats:
@@ -192,19 +230,19 @@ class _Search:
 
     def samples(self, warp: Floats, extra: int = 0, rows: Any = slice(None)) -> Floats:
         places = np.arange(-extra, self._count + extra, dtype=np.float32)
-        errors = warp @ (self._basis(places) if extra else self._hats)
+        errors = by_row(warp, self._basis(places) if extra else self._hats)
         return self._middles[rows] + self._strides[rows] * (places - (self._count - 1) / 2 + errors)
 
     def placed(self, warp: Floats, extra: int = 0, rows: Any = slice(None)) -> Floats:
         return spline_at(self._signals[rows], self.samples(warp, extra, rows))
 
-    def towards(self, warp: Floats, placed: Floats, patterns: Floats, reach: int) -> Floats:
+    def towards(self, warp: Floats, patterns: Floats, reach: int) -> Floats:
         """What to add to the warp: by a search within `reach`, or without one by a small step."""
-        return self._path(warp, patterns, reach) if reach else self._step(placed, patterns)
+        return self._path(warp, patterns, reach) if reach else self._step(self.placed(warp), patterns)
 
     def _path(self, warp: Floats, patterns: Floats, reach: int, rows: Any = slice(None)) -> Floats:
         lags = warp_paths(self.placed(warp, reach, rows), patterns, self._segment, _STEP_PENALTY)
-        return (lags - reach).astype(np.float32) @ self._from_path
+        return by_row((lags - reach).astype(np.float32), self._from_path)
 
     def start(self, logs: Floats, reach: int) -> tuple[Floats, Floats]:
         """Warps and matches against one pass: of a few at the usual speed, the one most like the others."""
@@ -230,10 +268,9 @@ class _Search:
         slopes = np.gradient(patterns, axis=1) * np.float32(_SLOPE)
         squares, knots = slopes**2, np.arange(len(self._knots))
         normal = np.zeros((len(placed), len(knots), len(knots)))
-        normal[:, knots, knots] = diagonal = squares @ (self._hats**2).T
-        normal[:, knots[1:], knots[:-1]] = normal[:, knots[:-1], knots[1:]] = (
-            squares @ (self._hats[1:] * self._hats[:-1]).T
-        )
+        normal[:, knots, knots] = diagonal = by_row(squares, (self._hats**2).T)
+        beside = by_row(squares, (self._hats[1:] * self._hats[:-1]).T)
+        normal[:, knots[1:], knots[:-1]] = normal[:, knots[:-1], knots[1:]] = beside
         normal += (_STIFFNESS * diagonal.mean(1) + 1e-20)[:, None, None] * self._curvature
-        step = np.linalg.solve(normal, ((slopes * (placed - patterns)) @ self._hats.T)[..., None])[..., 0]
+        step = np.linalg.solve(normal, by_row(slopes * (placed - patterns), self._hats.T)[..., None])[..., 0]
         return np.clip(-step, -1, 1).astype(np.float32)

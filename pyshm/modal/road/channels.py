@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import copysign, hypot
 
 import numpy as np
 from scipy.fft import rfft
@@ -33,7 +34,7 @@ class UnsuitableError(RecordError):
     """The record is sound, but the way it was driven or cut does not suit the method."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Pass:
     index: int  # among the crossings given
     batch: int  # passes of one batch are all known at once, and may be fitted together
@@ -45,6 +46,13 @@ class Pass:
     on_axle: bool
     scale: float  # turns the vertical into m/s^2, upwards; NaN where its sign or unit is not known
     axes: Floats | None  # rows, in the gyroscope's frame: the vertical, then the axis of each rate
+
+    def pitching(self, pitch: Floats) -> "Pass":
+        """With the rate about this axis in place of the two level rates, if it has those."""
+        if self.axes is None:
+            return self
+        signals = np.array([self.signals[0], self.axes[1:] @ pitch @ self.signals[1:]])
+        return replace(self, signals=signals, axes=np.array([self.axes[0], pitch]))
 
 
 def admit(index: int, batch: int, crossing: Crossing) -> Pass:
@@ -82,25 +90,31 @@ def _signals(record: Record) -> tuple[Floats, bool, float, Floats | None]:
             f"no channel of {', '.join(record.channels)} is known as an acceleration: "
             'name them "front" and "rear", "z", or "x", "y" and "z"'
         )
-    if not np.isfinite(body).all():
+    if not np.isfinite(axes_felt := np.array(body)).all():
         raise RecordError("it holds NaN or infinity")
     stated = min(map(str, set(record.units) - {ANGULAR_RATE, None}), default="")
-    up, scale = _upwards(np.array(body), acceleration_factor(stated) if stated else None)
-    vertical = up @ body
+    up, scale = _upwards(axes_felt, acceleration_factor(stated) if stated else None)
+    vertical = up @ axes_felt
     screen(vertical)
 
     rates, axes = [named[name] for name in map(compact, GYROSCOPE) if name in named], None
     if not others and "pitchrate" in named:
         others = [named["pitchrate"]]
     elif not others and len(rates) == 3:
-        axes = np.linalg.svd((up if len(up) == 3 else np.eye(3)[2])[None])[2].astype(np.float32)
+        axes = _frame(*(up.tolist() if len(up) == 3 else (0, 0, 1)))
         others = list(axes[1:] @ np.where(np.isfinite(rates), rates, np.nan))
     elif not others:
         others = rates[-1:]  # of x and y, y points across a vehicle
     if all(map(fault_of, others)):  # the vertical alone still serves
         others, axes = [], None
     signals = np.array([vertical, *others])
-    return signals - signals.mean(1, keepdims=True), on_axle, scale, axes
+    return signals - signals.sum(1, keepdims=True) / signals.shape[1], on_axle, scale, axes
+
+
+def _frame(x: float, y: float, z: float) -> Floats:
+    """A unit vector, and two at right angles to it and to each other: the reflection that swaps it with z."""
+    normal = np.array([x, y, z + copysign(1, z)], np.float32)
+    return (np.eye(3, dtype=np.float32) - normal[:, None] * (normal / (1 + abs(z))))[::-1]
 
 
 def _upwards(body: Floats, unit: float | None) -> tuple[Floats, float]:
@@ -109,8 +123,8 @@ def _upwards(body: Floats, unit: float | None) -> tuple[Floats, float]:
     Where gravity was filtered out, a lone axis points up. Of three, the one that vibrates most is the
     vertical, but nothing tells its sign.
     """
-    mean = body.mean(1)
-    vibration, size = body - mean[:, None], float(np.linalg.norm(mean))
+    mean = body.sum(1) / body.shape[1]
+    vibration, size = body - mean[:, None], hypot(*mean.tolist())
     if size > (GRAVITY / 2 / unit if unit else _GRAVITY * np.median(abs(vibration))):  # not a bend's pull
         return mean / size, GRAVITY / size
     axis = np.linalg.eigh(vibration @ vibration.T.astype(float))[1][:, -1]
@@ -125,48 +139,54 @@ def stacked(passes: Sequence[Pass], size: int) -> Floats:
     for row, one in enumerate(passes):
         signals = out[:, row, : one.signals.shape[1]]
         signals[:] = one.signals[:, :size]
-        signals[:, : len(fade)] *= fade
         signals[:, -len(fade) :] *= fade[::-1]
+    out[..., : len(fade)] *= fade
     return out
 
 
-def with_pitch(passes: Sequence[Pass]) -> list[Pass]:
+class PitchFinder:
     """Two level rates become the one that goes with the bounce. Roll, fed by another profile, does not.
 
     A pass's own batch, and the passes just before it that share its mount, help to find that axis.
     """
-    turning = [one for one in passes if len(one.signals) == 3]
-    if not turning:
-        return list(passes)
-    axes, evidence = np.array([one.axes for one in turning]), np.array(list(map(_coherence, turning)))
-    found = np.einsum("ai,iac->ic", _TURNS[:, evidence.argmax(1)], axes[:, 1:])
-    scatter = (found[:, :, None] * found[:, None]).reshape(-1, 9) * np.ptp(evidence, axis=1)[:, None]
-    _, firsts = np.unique([one.batch for one in turning], return_index=True)
-    pooled = []
-    for first, stop in pairwise([*firsts, len(turning)]):
-        own, known = slice(first, stop), slice(max(0, first - _MOUNT_PASSES), stop)
-        alike = abs(axes[own, 0] @ axes[known, 0].T) > _SAME_VERTICAL
-        pooled.append((alike & (abs(found[own] @ found[known].T) > _SAME_PITCH)) @ scatter[known])
-    pitches = np.linalg.eigh(np.vstack(pooled).reshape(-1, 3, 3))[1][..., -1].astype(np.float32)
-    turned = {
-        one.index: replace(
-            one,
-            signals=np.array([one.signals[0], frame[1:] @ pitch @ one.signals[1:]]),
-            axes=np.array([frame[0], pitch]),
+
+    def __init__(self) -> None:
+        self._earlier = np.empty((0, 15))  # for each pass: the vertical, its own best axis, and their scatter
+
+    def __call__(self, passes: Sequence[Pass]) -> list[Pass]:
+        """Whole batches, which follow those of the last call."""
+        turning = [one for one in passes if one.axes is not None]
+        if not turning:
+            return list(passes)
+        axes, evidence = np.array([one.axes for one in turning]), _coherences(turning)
+        found = (_TURNS.T[evidence.argmax(1), :, None] * axes[:, 1:]).sum(1)
+        scatter = (found[:, :, None] * found[:, None]).reshape(-1, 9) * np.ptp(evidence, axis=1)[:, None]
+        table = np.vstack([self._earlier, np.hstack([axes[:, 0], found, scatter])])
+        firsts = len(self._earlier) + np.unique([one.batch for one in turning], return_index=True)[1]
+        pooled = []
+        for first, stop in pairwise([*firsts, len(table)]):
+            own, known = table[first:stop], table[max(0, first - _MOUNT_PASSES) : stop]
+            alike = abs(own[:, :3] @ known[:, :3].T) > _SAME_VERTICAL
+            pooled.append((alike & (abs(own[:, 3:6] @ known[:, 3:6].T) > _SAME_PITCH)) @ known[:, 6:])
+        self._earlier = table[-_MOUNT_PASSES:].copy()
+        pitches = iter(np.linalg.eigh(np.vstack(pooled).reshape(-1, 3, 3))[1][..., -1].astype(np.float32))
+        return [one if one.axes is None else one.pitching(next(pitches)) for one in passes]
+
+
+def _coherences(passes: Sequence[Pass]) -> Floats:
+    """(passes, angles): the evidence that the rate about each level axis goes with the vertical."""
+    band, evidence = round(RATE / _BAND), np.empty((len(passes), len(_ANGLES)))
+    widths = np.array([-(-one.signals.shape[1] // band) for one in passes])
+    for width in set(widths.tolist()):
+        rows = np.flatnonzero(widths == width)
+        first, stop = (round(hertz / _BAND) * width for hertz in _BOUNCE)
+        spectra = rfft(stacked([passes[row] for row in rows.tolist()], width * band))[..., first:stop].astype(
+            complex
         )
-        for one, frame, pitch in zip(turning, axes, pitches, strict=True)
-    }
-    return [turned.get(one.index, one) for one in passes]
-
-
-def _coherence(one: Pass) -> Floats:
-    """The evidence that the rate about each level axis goes with the vertical."""
-    band = round(RATE / _BAND)
-    width = -(-one.signals.shape[1] // band)
-    first, stop = (round(hertz / _BAND) * width for hertz in _BOUNCE)
-    spectra = rfft(stacked([one], width * band))[:, 0, first:stop].reshape(3, -1, width).transpose(1, 0, 2)
-    spectra = spectra.astype(complex)
-    cross = spectra @ spectra.conj().transpose(0, 2, 1)
-    power = cross[:, 1:, 1:].real.reshape(-1, 4) @ (_TURNS[:, None] * _TURNS).reshape(4, -1)
-    coherence = abs(cross[:, 0, 1:] @ _TURNS) ** 2 / (1.01 * cross[:, :1, 0].real * power + 1e-300)
-    return -np.log1p(-np.clip(coherence, 0, 0.99)).sum(0)
+        spectra = spectra.reshape(3, len(rows), -1, width).transpose(1, 2, 0, 3)
+        cross = spectra @ spectra.conj().swapaxes(2, 3)
+        power = cross[..., 1:, 1:].real.reshape(len(rows), -1, 4) @ (_TURNS[:, None] * _TURNS).reshape(4, -1)
+        shared = cross[..., 0, 1:].real @ _TURNS, cross[..., 0, 1:].imag @ _TURNS
+        coherence = (shared[0] ** 2 + shared[1] ** 2) / (1.01 * cross[..., :1, 0].real * power + 1e-300)
+        evidence[rows] = -np.log1p(-np.clip(coherence, 0, 0.99)).sum(1)
+    return evidence

@@ -1,27 +1,57 @@
-"""Each pass's frequencies and levels, gathered from all runs."""
+"""Each pass's frequencies and levels, gathered from all runs. Each pass is measured once."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from pyshm.modal.gauge import Gauge, Quantity
 from pyshm.modal.road.frequency import peaks
 from pyshm.modal.road.levels import Leveller
-from pyshm.modal.road.runs import FEWEST, Run, Runs
+from pyshm.modal.road.run import FEWEST, Run
+from pyshm.modal.road.runs import Runs
 from pyshm.modal.road.search import RoadMode
+from pyshm.modal.road.shapes import LATELY
+from pyshm.modal.road.spectra import Spectra
 from pyshm.record import Floats, Indices
 
 
-class _Readings(NamedTuple):
-    """Some passes of one run."""
+class _Readings:
+    """Of the passes of one run that have been `done`, those at `rows`."""
 
-    number: int  # of the run
-    surface: int
-    kept: Indices
-    values: Floats  # (passes, columns)
-    variances: Floats
+    def __init__(self, run: Run, number: int, surface: int, columns: int) -> None:
+        self.run, self.number, self.surface, self.done = run, number, surface, 0
+        self.rows = np.empty(0, np.intp)
+        self.values, self.variances = np.empty((2, 0, columns))
+
+    def extend(self, rows: Indices, values: Floats, variances: Floats) -> None:
+        self.rows, self.done = np.append(self.rows, rows), len(self.run)
+        self.values, self.variances = np.vstack([self.values, values]), np.vstack([self.variances, variances])
+
+
+class FrequencyMeter:
+    def __init__(self, runs: Runs, mode: RoadMode, found_at: int) -> None:
+        """`found_at` is the crossing with which the mode became known."""
+        self._runs, self.mode, self.found_at, self._parts = runs, mode, found_at, list[_Readings]()
+        self._latest: dict[int, Spectra] = {}  # in each run: a pass is judged beside the few before it
+
+    def update(self) -> None:
+        runs, mode = self._runs, self.mode
+        for number in range(len(self._parts), len(runs.runs)):
+            self._parts.append(_Readings(runs.runs[number], number, runs.surfaces[number], 1))
+        for number, part in enumerate(self._parts):
+            if count := len(part.run) - part.done:
+                new = part.run.spectra(mode.view, part.done, len(part.run))[mode.stretch]
+                spectra = Spectra.joined([self._latest[number], new]) if part.done else new
+                found = np.array(peaks(mode.resonance.response(spectra), mode.resonance, mode.width))
+                part.extend(part.done + np.arange(count), *found[:, -count:, None])
+                self._latest[number] = spectra.only(slice(-LATELY, None))
+
+    def gauge(self) -> Gauge:
+        mode, layout = self.mode, self._runs.layout
+        (gauge,) = _gauges([("road mode", float(np.exp(mode.log_hertz)))], self._parts, self.found_at)
+        spans = layout.spans_in(mode.bends) or layout.spans_in([layout.vibrating[mode.stretch]])
+        return replace(gauge, members=spans, bends=mode.bends)
 
 
 @dataclass(frozen=True)
@@ -32,74 +62,87 @@ class _Era:
 
     leveller: Leveller
     vouched: bool
-    runs: list[Run] = field(default_factory=list)
     parts: list[_Readings] = field(default_factory=list)
 
     def admits(self, run: Run) -> bool:
-        return all(old.kit.way * run.kit.way < 0 and old.kit.paving == run.kit.paving for old in self.runs)
+        kits = [part.run.kit for part in self.parts]
+        return all(kit.way * run.kit.way < 0 and kit.paving == run.kit.paving for kit in kits)
 
     def overlaps(self, run: Run) -> bool:
-        passes = np.concatenate([old.indices for old in self.runs])
+        passes = np.concatenate([part.run.indices for part in self.parts])
         return np.sum((passes > run.indices[0]) & (passes < run.founded)) >= FEWEST / 2
 
 
-def frequency_gauge(runs: Runs, mode: RoadMode, found_at: int) -> Gauge:
-    """`found_at` is the crossing with which the mode became known."""
-    parts, layout = [], runs.layout
-    for number, (run, surface) in enumerate(zip(runs.runs, runs.surfaces, strict=True)):
-        response = mode.resonance.response(run.spectra(mode.view, mode.stretch))
-        values, variances = peaks(response, mode.resonance, mode.width)
-        parts.append(_Readings(number, surface, np.arange(len(values)), values[:, None], variances[:, None]))
-    (gauge,) = _gauges([("road mode", float(np.exp(mode.log_hertz)))], runs, parts, found_at)
-    spans = layout.spans_in(mode.bends) or layout.spans_in([layout.vibrating[mode.stretch]])
-    return replace(gauge, members=spans, bends=mode.bends)
-
-
-def level_gauges(runs: Runs) -> Iterator[Gauge]:
+class LevelMeter:
     """A series for each level in each era."""
-    levellers: dict[int, tuple[Leveller, _Era]] = {}
-    eras: list[_Era] = []
-    for number, (run, surface) in enumerate(zip(runs.runs, runs.surfaces, strict=True)):
-        kept = np.flatnonzero(np.isfinite([one.scale for one in run.passes]))
-        if not run.matched or len(founding := kept[kept < run.stops[0]]) < FEWEST:
-            continue
-        first = [run.passes[row] for row in founding], run.aligned.only(founding)
-        if (shift := levellers[surface][0].shift_of(*first) if surface in levellers else None) is None:
-            leveller, surface, shift = Leveller(*first, runs.layout, run.kit.way < 0), number, 0.0
+
+    def __init__(self, runs: Runs) -> None:
+        self._runs, self._placed, self._eras = runs, 0, list[_Era]()
+        self._surfaces: dict[int, tuple[Leveller, _Era]] = {}
+        self._parts: list[tuple[_Readings, Leveller, float]] = []  # with the metres by which it is shifted
+
+    def update(self) -> None:
+        for number in range(self._placed, len(self._runs.runs)):
+            self._place(number)
+        self._placed = len(self._runs.runs)
+        for part, leveller, shift in self._parts:
+            if len(rows := _upright(part.run, part.done, len(part.run))):
+                passes, aligned = part.run.passes(part.done, len(part.run))
+                found = leveller.measure([passes[row] for row in rows], aligned.only(rows), shift)
+                part.extend(part.done + rows, *found)
+
+    def _place(self, number: int) -> None:
+        """A new run, on its surface and in its era."""
+        run, surface, eras = self._runs.runs[number], self._runs.surfaces[number], self._eras
+        if not run.matched or len(rows := _upright(run, 0, len(run.first.indices))) < FEWEST:
+            return
+        passes, aligned = run.passes(0, len(run.first.indices))
+        first = [passes[row] for row in rows], aligned.only(rows)
+        if (
+            shift := self._surfaces[surface][0].shift_of(*first) if surface in self._surfaces else None
+        ) is None:
+            leveller, surface, shift = Leveller(*first, run.layout, run.kit.way < 0), number, 0.0
             if not leveller.plausible:
-                continue
+                return
             if not (eras and eras[-1].admits(run)):
-                earlier = [era for era in eras if era.runs[0].kit.paving == run.kit.paving]
+                earlier = [era for era in eras if era.parts[0].run.kit.paving == run.kit.paving]
                 eras.append(
                     _Era(leveller, not earlier or any(x.vouched and x.overlaps(run) for x in earlier))
                 )
-            levellers[surface] = leveller, eras[-1]
-        leveller, era = levellers[surface]
-        found = leveller.measure([run.passes[row] for row in kept], run.aligned.only(kept), shift)
-        era.runs.append(run)
-        era.parts.append(_Readings(number, surface, kept, *found))
+            self._surfaces[surface] = leveller, eras[-1]
+        leveller, era = self._surfaces[surface]
+        era.parts.append(_Readings(run, number, surface, len(leveller.levels)))
+        self._parts.append((era.parts[-1], leveller, shift))
 
-    for era in eras:
-        leveller = era.leveller
-        gauges = _gauges([(level.quantity, level.place) for level in leveller.levels], runs, era.parts)
-        errors = np.transpose([leveller.biases, leveller.resolutions]).tolist()
-        for gauge, level, (bias, resolution) in zip(gauges, leveller.levels, errors, strict=True):
-            share = 1 / sum(other.quantity == level.quantity for other in leveller.levels)
-            members = (level.member,) if level.member else ()
-            gauge = replace(gauge, certain=era.vouched, members=members, share=share)
-            yield replace(gauge, span=level.span, bias=bias, resolution=resolution)
+    def gauges(self) -> Iterator[Gauge]:
+        for era in self._eras:
+            leveller = era.leveller
+            gauges = _gauges([(level.quantity, level.place) for level in leveller.levels], era.parts)
+            errors = np.transpose([leveller.biases, leveller.resolutions]).tolist()
+            for gauge, level, (bias, resolution) in zip(gauges, leveller.levels, errors, strict=True):
+                share = 1 / sum(other.quantity == level.quantity for other in leveller.levels)
+                members = (level.member,) if level.member else ()
+                gauge = replace(gauge, certain=era.vouched, members=members, share=share)
+                yield replace(gauge, span=level.span, bias=bias, resolution=resolution)
+
+
+def _upright(run: Run, start: int, stop: int) -> Indices:
+    """Of these rows, those whose vertical has a known sign and unit."""
+    return np.flatnonzero(np.isfinite(run.table["scale"][start:stop]))
 
 
 def _gauges(
-    columns: Sequence[tuple[Quantity, float]], runs: Runs, parts: Sequence[_Readings], found_at: int = 0
+    columns: Sequence[tuple[Quantity, float]], parts: Sequence[_Readings], found_at: int = 0
 ) -> Iterator[Gauge]:
     """A pass that is in two runs keeps the value that was known first."""
-    passes = [runs.runs[part.number].passes[row] for part in parts for row in part.kept]
-    rows, first = np.unique([one.index for one in passes], return_index=True)
-    each = [(part.number, part.surface, max(runs.runs[part.number].founded, found_at)) for part in parts]
-    numbers, surfaces, founded = np.repeat(each, [len(part.kept) for part in parts], axis=0)[first].T
+    indices, speeds = (
+        np.concatenate([x.run.table[name][x.rows] for x in parts]) for name in ("index", "speed")
+    )
+    rows, first = np.unique(indices, return_index=True)
+    each = [(part.number, part.surface, max(part.run.founded, found_at)) for part in parts]
+    numbers, surfaces, founded = np.repeat(each, [len(part.rows) for part in parts], axis=0)[first].T
     values = np.vstack([part.values for part in parts])[first].T
     variances = np.vstack([part.variances for part in parts])[first].T
-    known, log_speeds = np.maximum(rows, founded), np.log([one.speed for one in passes])[first]
+    known, log_speeds = np.maximum(rows, founded), np.log(speeds[first])
     for (quantity, nominal), *found in zip(columns, values, variances, strict=True):
         yield Gauge(quantity, nominal, rows, known, found[0], found[1], log_speeds, numbers, surfaces)

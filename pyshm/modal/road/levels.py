@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.fft import irfft, rfft
-from scipy.linalg import cho_factor, cho_solve, inv, toeplitz
+from scipy.linalg import cholesky, inv, toeplitz
 
 from pyshm._native.warp import spline_at
 from pyshm.modal.gauge import Quantity
 from pyshm.modal.layout import Member, SpanLayout
-from pyshm.modal.road.alignment import Aligned, correlation
+from pyshm.modal.road.alignment import Aligned, by_row, correlation
 from pyshm.modal.road.channels import RATE, Pass, stacked
 from pyshm.record import Floats
 
@@ -120,7 +120,7 @@ class Leveller:
         self.biases = np.linalg.norm(np.vstack(leaks), axis=0)
         self._variances = (self._weights * (noise @ self._weights)).sum(0)
         self._variances[np.ptp(wanted, axis=0) < _MISFIT / 10] = np.inf  # the road that was recorded lacks it
-        self._whole = cho_factor(noise + lasting + _GROSS**2 * wanted @ wanted.T)
+        self._whitening = inv(cholesky(noise + lasting + _GROSS**2 * wanted @ wanted.T))
         self._usual = np.median(self._power(first - self._mean)) * len(first) / (len(first) - 1)
 
     @property
@@ -143,7 +143,7 @@ class Leveller:
         gains = np.median(abs(curvatures[:, self._beside]), 1) / np.median(abs(self._mean[self._beside]))
         curvatures /= np.where(abs(np.log(gains)) > np.log(_SAME_GAIN), gains, 1)[:, None]
         rest = curvatures - self._mean
-        return rest @ self._weights, np.outer(self._power(rest) / self._usual + 1e-3, self._variances)
+        return by_row(rest, self._weights), np.outer(self._power(rest) / self._usual + 1e-3, self._variances)
 
     def _curvatures(self, passes: Sequence[Pass], aligned: Aligned, x: Floats) -> Floats:
         """(passes, places), smoothed, and without a typical body's own response."""
@@ -183,7 +183,7 @@ class Leveller:
 
     def _power(self, rest: Floats) -> Floats:
         """Of each row, in what nothing lasting accounts for."""
-        return (rest.T * cho_solve(self._whole, rest.T)).sum(0) + 1e-12
+        return (by_row(rest, self._whitening) ** 2).sum(1) + 1e-12
 
 
 def _bent(away: Floats, blur: float) -> Floats:

@@ -55,7 +55,7 @@ class RoadMode(NamedTuple):
 def find_modes(runs: Runs, crossings: range, stretch: int = 0) -> list[RoadMode]:
     """The modes that these crossings show, ascending, in the view that shows most of the stretch best."""
     best = _modes(runs, crossings, CANCELLED, stretch)
-    paired = [run.kit for run in runs.runs if run.kit.paired]
+    paired = [run.kit for run in runs.runs if run.kit.paired and run.founded < crossings.stop]
     for view in (_ALONE, _UNSUBTRACTED) if paired else ():
         whole = not unbent(runs.layout, stretch, best)
         if whole and (best[0].error < _WELL_SEEN or view == _UNSUBTRACTED):
@@ -80,20 +80,17 @@ def _lack(layout: SpanLayout, modes: list[RoadMode], favour: float) -> tuple[flo
 
 def spectra_of(runs: Runs, crossings: range, view: View, stretch: int) -> list[Spectra]:
     """Of each run that was founded by the end of these crossings, and holds some of them."""
-    found = []
-    for run in runs.runs:
-        first, stop = np.searchsorted(run.indices, [crossings.start, crossings.stop])
-        if run.founded < crossings.stop and first < stop:
-            found.append(Spectra(*(field[first:] for field in run.spectra(view, stretch, stop))))
-    return found
+    known = [run for run in runs.runs if run.founded < crossings.stop]
+    return [run.spectra_together(view, *rows)[stretch] for run in known if (rows := run.rows_of(crossings))]
 
 
 def _modes(runs: Runs, crossings: range, view: View, stretch: int) -> list[RoadMode]:
     found: list[RoadMode] = []
     start, end = runs.layout.vibrating[stretch]
     if each := spectra_of(runs, crossings, view, stretch):
+        spectra = Spectra.joined(each)
         for resonance in sorted(resonances(each), key=lambda one: one.column):
-            if figures := _tested(resonance, Spectra.joined(each), higher=bool(found)):
+            if figures := _tested(resonance, spectra, higher=bool(found)):
                 lobes = [(start + a * (end - start), start + b * (end - start)) for a, b in resonance.lobes]
                 bends = runs.layout.bends(np.exp(figures[0]), lobes)
                 found.append(RoadMode(resonance, view, stretch, bends, *figures))
@@ -106,12 +103,12 @@ def _tested(candidate: Resonance, spectra: Spectra, higher: bool) -> tuple[float
     cycles = HERTZ[column] * np.median(times)
     if cycles < max(_LEAST_CYCLES * candidate.width, _LEAST_CYCLES_A_HALF_WAVE * candidate.half_waves):
         return None
-    response = candidate.response(spectra)
-    power = response.power[:, column]
+    power = candidate.power(spectra)[:, column]
     needed = LOUD if np.log(times).std() > _VARIED else LOUD * _AT_ONE_SPEED
     if np.mean(power > needed) < _LEAST_LOUD or power.mean() < 2 * _hum(spectra, column):
         return None
 
+    response = candidate.response(spectra)
     loud = np.log1p((response.power / _AUDIBLE) ** 2)
     rises = loud[:, column] - _flanks(loud, column, candidate.width / times)
     in_time, in_space = loud.mean(0), shifted(loud, np.log(np.median(times) / times) / STEP).mean(0)
@@ -154,8 +151,10 @@ def too_short(layout: SpanLayout) -> bool:
 
 def why_unseen(runs: Runs, count: int) -> str:
     """In the first `count` crossings, with what would help."""
-    passes = {one for run in runs.runs for one in run.passes if one.index < count}
-    used, speeds = len(passes), np.array([one.speed for one in passes])
+    passes = {
+        at: speed for run in runs.runs for at, speed in run.table[["index", "speed"]].tolist() if at < count
+    }
+    used, speeds = len(passes), np.array(list(passes.values()))
     if 2 * used < count:
         causes = (item.reason for index, item in runs.left_out.items() if index < count)
         return f"most passes were left out: {commonest(causes)}"

@@ -18,7 +18,7 @@ LOUD, _SHARP = 8.0, 3  # times the road's power: from where a pass counts; and h
 _CANDIDATES = 6
 _BROAD = 61  # steps of HERTZ, over which a spectrum's broad trend is taken
 _FEW_WAVES = 3  # of more shapes than this, the weakest holds noise alone
-_LATELY = 5  # passes
+LATELY = 5  # passes
 _ALONG = np.linspace(0, 1, 200)
 # A half-wave, against the highest: its least height and length, below which it may be ripple; and the most
 # power that other shapes may have under it, as a neighbour of like frequency has.
@@ -43,15 +43,17 @@ class Resonance:
         Floats  # the power, from end to end, of all other shapes at this frequency; its own has a mean of 1/2
     )
 
-    def response(self, spectra: Spectra) -> Response:
+    def power(self, spectra: Spectra) -> Floats:
         """A pass whose direction is not known meets the shape whichever way round suits it."""
         ways = abs(np.array([self.shape, self.shape * mirror(len(self.shape))]) @ spectra.deck) ** 2
-        power = ways[np.arange(len(ways)), (ways**2).sum(2).argmax(1) * spectra.either_way]
-        noise = np.log(spectra.noise)
+        return ways[np.arange(len(ways)), (ways**2).sum(2).argmax(1) * spectra.either_way]
+
+    def response(self, spectra: Spectra) -> Response:
+        power, noise = self.power(spectra), np.log(spectra.noise)
         ripple = noise - uniform_filter1d(uniform_filter1d(noise, _BROAD), _BROAD)
         misfit = np.clip(spectra.total - power, 0, None)
         road = uniform_filter1d(spectra.road / spectra.noise, _BROAD // 3)
-        road = uniform_filter1d(road, _LATELY, axis=0, mode="nearest", origin=_LATELY // 2)
+        road = uniform_filter1d(road, LATELY, axis=0, mode="nearest", origin=LATELY // 2)
         return Response(power, misfit, np.log(power + 1e-20) + ripple, spectra.deck_time, road)
 
     @property

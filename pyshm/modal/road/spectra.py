@@ -1,16 +1,19 @@
 """The spectrum of what is left on the deck, against that of the road either side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import irfft, rfft
 from scipy.ndimage import gaussian_filter1d
 
 from pyshm.modal.layout import Stretch
-from pyshm.modal.road.alignment import Aligned
+from pyshm.modal.road.alignment import Aligned, by_row
 from pyshm.modal.road.channels import RATE
 from pyshm.modal.road.surface import Surface
-from pyshm.record import Floats
+from pyshm.record import Floats, Indices
 
 STEP = 0.01  # in log frequency
 LOG_HERTZ = np.arange(np.log(0.6), np.log(13.0), STEP)
@@ -22,6 +25,8 @@ _WAVES = 2, 20  # the fewest and the most sine waves that make up a shape
 _MISFIT_WAVES = 5  # the fewest that show how far a pass is from a steady tone
 _ROAD_WINDOW = 56.0  # m at most
 _FLOOR = 0.3  # the quantile of the deck's power that no mode reaches
+_SIZE_STEP = 32  # samples
+_ROUNDING = 1e-6  # of the mean power: the least that float32 resolves
 _RINGING = 5.0  # m past the deck, in which the vehicle still rings with it
 
 
@@ -39,6 +44,68 @@ class Spectra(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence["Spectra"]) -> "Spectra":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def only(self, rows: slice) -> "Spectra":
+        return Spectra(*(field[rows] for field in self))
+
+
+class Residuals:
+    """What the surface leaves of some passes, as (passes, samples)."""
+
+    def __init__(self, aligned: Aligned, signals: Floats) -> None:
+        self.aligned, self._signals = aligned, signals
+        self._powers: dict[tuple[Stretch, ...], Floats] = {}  # spans of one length share their windows
+
+    def power(self, windows: tuple[Stretch, ...]) -> Floats:
+        """(passes, HERTZ), on average over the windows. It comes from their mean autocorrelation."""
+        if windows not in self._powers:
+            power = self._powers[windows] = np.empty((len(self._signals), len(HERTZ)), np.float32)
+            for rows, windowed in self._windowed(windows, 1):
+                size = windowed.shape[2]
+                lagged = irfft(_squared(rfft(windowed, 2 * size)).mean(1))[:, :size]
+                power[rows] = by_row(lagged, _turns(size)[1]).clip(_ROUNDING * lagged[:, :1]) + 1e-20
+        return self._powers[windows]
+
+    def transforms(self, window: Stretch, waves: int) -> Floats:
+        """(passes, waves, HERTZ), complex: under each sine wave along the window."""
+        found = np.empty((len(self._signals), waves, 2 * len(HERTZ)), np.float32)
+        for rows, windowed in self._windowed([window], waves):
+            found[rows] = windowed @ _turns(windowed.shape[2])[0]
+        return found.view(np.complex64)
+
+    def _windowed(self, windows: Sequence[Stretch], waves: int) -> Iterator[tuple[Indices, Floats]]:
+        """(rows, windows x waves, samples), for the passes of each size."""
+        starts, ends = np.array(windows, np.float32).T[..., None]
+        first, stop = (np.ceil(self.aligned.samples_at(x[:, 0])).astype(np.intp) for x in (starts, ends))
+        length, multiples = self._signals.shape[1], np.arange(1, waves + 1, dtype=np.float32)[:, None]
+        # A pass's size depends on itself alone, and so does its rounding.
+        sizes = np.minimum(_SIZE_STEP * ((stop - first).max(1) // _SIZE_STEP + 1), length)
+        for size in set(sizes.tolist()):
+            rows = np.flatnonzero(sizes == size)
+            at = rows[:, None], np.clip(first[rows], 0, length - size)
+            signals, places = (
+                sliding_window_view(x, size, 1)[at] for x in (self._signals, self.aligned.places)
+            )
+            along = np.clip((places - starts) * (np.float32(np.pi) / (ends - starts)), 0, np.float32(np.pi))
+            sines = np.sin(multiples * along[:, :, None])
+            sines *= (signals / np.sqrt((sines[:, :, 0] ** 2).sum(2, keepdims=True) + 1e-9))[:, :, None]
+            yield rows, sines.reshape(len(rows), -1, size)
+
+
+def _turns(size: int) -> tuple[Floats, Floats]:
+    """From samples to a transform's real and imaginary parts, and from an autocorrelation to the power."""
+    turns, cosines = _tables(1 << max(size - 1, 511).bit_length())
+    return turns[:size], cosines[:size]
+
+
+@lru_cache(maxsize=3)
+def _tables(size: int) -> tuple[Floats, Floats]:
+    turns = np.exp(np.outer(np.arange(size), -2j * np.pi * HERTZ / RATE)).astype(np.complex64)
+    return turns.view(np.float32), np.vstack([turns.real[:1], 2 * turns.real[1:]])
+
+
+def _squared(transforms: Floats) -> Floats:
+    return transforms.real**2 + transforms.imag**2
 
 
 class Analyser:
@@ -61,13 +128,16 @@ class Analyser:
             (length + surface.wheelbase + _RINGING, reference.x[-1]),
         ]
         self._width = width = min(end - start, _ROAD_WINDOW, max(last - first for first, last in sides))
-        self._windows = [
+        self._windows = tuple(
             (place, min(place + width, last))
             for first, last in sides
             if last - first > 0.7 * width
             for place in np.linspace(first, max(first, last - width), round(2.5 * (last - first) / width - 1))
-        ]
-        deck, road, speeds = self._transformed(reference, surface.own)
+        )
+
+    def learn(self, reference: Residuals) -> Spectra:
+        """Gives the reference's own spectra."""
+        deck, road, speeds = self._transformed(reference)
         self._speed, self._floor = np.median(speeds), 1.0
         steps, widen = self._steps(speeds), max(1, np.sqrt(60 / len(road)))  # few passes need more smoothing
         by_place, by_pass = np.ones_like(road), np.ones_like(road[:, :1])
@@ -80,30 +150,28 @@ class Analyser:
         # A deck that is rougher than the road leaves more at every frequency.
         power = abs(deck[..., ::8]) ** 2 / (self._by_time * by_place * by_pass)[:, None, ::8]
         self._floor = max(1.0, float(np.quantile(power, _FLOOR) / -np.log1p(-_FLOOR)))
-        self.own = self._spectra(deck, road, speeds)
+        return self._spectra(deck, road, speeds)
 
-    def spectra(self, aligned: Aligned, rest: Floats) -> Spectra:
-        """`rest` is what the surface leaves of these passes."""
-        return self._spectra(*self._transformed(aligned, rest))
+    def spectra(self, rest: Residuals) -> Spectra:
+        return self._spectra(*self._transformed(rest))
 
-    def _transformed(self, aligned: Aligned, rest: Floats) -> tuple[Floats, Floats, Floats]:
-        deck = _transforms(aligned, rest, *self._deck, max(self._waves, _MISFIT_WAVES))
-        road = np.mean([abs(_transforms(aligned, rest, *ends, 1)[:, 0]) ** 2 for ends in self._windows], 0)
-        return deck, road + 1e-20, aligned.speeds(*self._deck)
+    def _transformed(self, rest: Residuals) -> tuple[Floats, Floats, Floats]:
+        deck = rest.transforms(self._deck, max(self._waves, _MISFIT_WAVES))
+        return deck, rest.power(self._windows), rest.aligned.speeds(*self._deck)
 
     def _steps(self, speeds: Floats) -> Floats:
         return np.log(speeds / self._speed) / STEP
 
     def _factors(self, road: Floats, speeds: Floats) -> tuple[Floats, Floats]:
-        by_place = shifted(np.broadcast_to(self._by_place, road.shape), -self._steps(speeds))
+        by_place = shifted(self._by_place, -self._steps(speeds))
         return by_place, (road / self._by_time / by_place).mean(1, keepdims=True)
 
     def _spectra(self, deck: Floats, road: Floats, speeds: Floats) -> Spectra:
         noise = np.multiply(*self._factors(road, speeds)) * self._by_time * self._floor
-        deck = deck / np.sqrt(noise)[:, None]
-        total = np.clip((abs(deck) ** 2).sum(1) - (deck.shape[1] - 1), 0, None)
+        total = np.clip(_squared(deck).sum(1) / noise - (deck.shape[1] - 1), 0, None)
         times = np.ptp(self._deck) / speeds, self._width / speeds
-        deck = deck[:, : self._waves] * (mirror(self._waves)[:, None] if self._way < 0 else 1)
+        gains = (mirror(self._waves)[:, None] if self._way < 0 else 1) / np.sqrt(noise)[:, None]
+        deck = deck[:, : self._waves] * gains
         return Spectra(deck, total, road, noise, *times, np.full(len(deck), not self._way))
 
 
@@ -113,21 +181,9 @@ def mirror(count: int) -> Floats:
 
 
 def shifted(rows: Floats, steps: Floats) -> Floats:
-    """Each row from `steps` further up HERTZ."""
-    columns = np.arange(len(HERTZ)) + np.round(steps).astype(int)[:, None]
-    return np.take_along_axis(rows, np.clip(columns, 0, len(HERTZ) - 1), 1)
-
-
-def _transforms(aligned: Aligned, signals: Floats, start: float, end: float, waves: int) -> Floats:
-    first = (aligned.places < start).sum(1)
-    samples = first[:, None] + np.arange(((aligned.places < end).sum(1) - first).max())
-    samples = np.minimum(samples, signals.shape[1] - 1)
-    along = np.clip(
-        (np.take_along_axis(aligned.places, samples, 1) - float(start)) / float(end - start), 0, 1
-    )
-    windows = np.sin(np.arange(1, waves + 1, dtype=np.float32)[:, None] * (np.pi * along[:, None]))
-    windows *= np.take_along_axis(signals, samples, 1)[:, None]
-    windows /= np.sqrt((np.sin(np.pi * along) ** 2).sum(1) + 1e-9)[:, None, None]
-    phase = np.outer(np.arange(samples.shape[1]), 2 * np.pi * HERTZ / RATE).astype(np.float32)
-    turns = np.stack([np.cos(phase), -np.sin(phase)], -1).reshape(len(phase), -1)
-    return (windows.reshape(-1, len(phase)) @ turns).view(np.complex64).reshape(len(signals), waves, -1)
+    """Each row from `steps` further up HERTZ. One row stands for all."""
+    steps = np.round(steps).astype(int)
+    reach = abs(steps).max()
+    padded = np.concatenate([rows[..., :1].repeat(reach, -1), rows, rows[..., -1:].repeat(reach, -1)], -1)
+    views = sliding_window_view(padded, len(HERTZ), axis=-1)
+    return views[steps + reach] if rows.ndim == 1 else views[np.arange(len(rows)), steps + reach]

@@ -1,6 +1,8 @@
 """Takes the road's surface out of aligned passes: within each pass, then across them."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +11,8 @@ from scipy.fft import irfft, rfft
 from scipy.linalg.lapack import spotrf, strtri
 from scipy.ndimage import gaussian_filter1d
 
-from pyshm._native.warp import spline_at
-from pyshm.modal.road.alignment import Aligned, whitening
+from pyshm._native.warp import interpolate, spline_at, splines_at
+from pyshm.modal.road.alignment import Aligned, by_row, whitening
 from pyshm.modal.road.channels import HIGHEST, RATE
 from pyshm.record import Floats
 
@@ -48,7 +50,45 @@ class _Reach(NamedTuple):
 
     def likeness(self, other: "_Reach") -> Floats:
         by_speed = (self.log_speeds[:, None] - other.log_speeds) / np.float32(_SPEED_SCALE)
-        return np.exp((self.paths @ other.paths.T - 1) / _PATH_SCALE - 0.5 * by_speed**2)
+        by_path = self.paths @ self.paths.T if other is self else by_row(self.paths, other.paths.T)
+        return np.exp((by_path - 1) / _PATH_SCALE - 0.5 * by_speed**2)
+
+
+@dataclass(frozen=True, eq=False)
+class Traces:
+    """Some passes, with what every view needs of them."""
+
+    aligned: Aligned
+
+    @cached_property
+    def _spectra(self) -> Floats:
+        return rfft(self.aligned.signals)
+
+    @cached_property
+    def reaches(self) -> list[_Reach]:
+        high = (np.fft.rfftfreq(self.aligned.signals.shape[-1], 1 / RATE) / _TEXTURE) ** 8
+        texture = self.aligned.placed(irfft(self._spectra[0] * (high / (1 + high)).astype(np.float32)))
+        return list(_reaches(self.aligned, texture))
+
+    @cached_property
+    def kernels(self) -> list[Floats]:
+        return [stretch.likeness(stretch) for stretch in self.reaches]
+
+    @cached_property
+    def filtered(self) -> Floats:
+        """(passes, terms, places): each signal in each band, as it is and a quarter of a turn later."""
+        hertz = np.fft.rfftfreq(self.aligned.signals.shape[-1], 1 / RATE)
+        bands = np.array([np.interp(hertz, _BANDS, row) for row in np.eye(len(_BANDS))[1:-1]], np.complex64)
+        terms = irfft(self._spectra.swapaxes(0, 1)[:, :, None] * np.concatenate([bands, 1j * bands]))
+        return splines_at(terms.reshape(len(terms), -1, terms.shape[-1]), self.aligned.samples)
+
+    def own_response(self, rest: Floats, road: Floats) -> Floats:
+        """The part of `rest` that is a smooth filter of the pass's own signals: its load, tyres and mount."""
+        weighted = self.filtered * road
+        normal = (weighted @ self.filtered.transpose(0, 2, 1)).astype(float)
+        normal += _RIDGE * np.eye(len(normal[0])) * (normal + 1e-20)
+        coefficients = np.linalg.solve(normal, weighted @ rest[..., None]).astype(np.float32)
+        return (coefficients.transpose(0, 2, 1) @ self.filtered)[:, 0]
 
 
 class Surface:
@@ -59,7 +99,6 @@ class Surface:
     vibration does not leak into the others.
 
     Attributes:
-        own: The reference's residuals, with each pass left out of its own prediction.
         lag: The metres that the front axle is past a place when the residuals feel it.
     """
 
@@ -73,26 +112,28 @@ class Surface:
         self.wheelbase, paired = wheelbase or _USUAL_WHEELBASE, self._mix is not None
         self.lag = self.wheelbase if paired else self.wheelbase / 2
         self._road = _off_deck(reference.x, length, self.wheelbase).astype(np.float32)
-        self._subtract, placed = view.subtract, self._placed(reference)
-        if not view.subtract:
-            self.own = _in_time(reference, placed)
-            return
-        self._reaches = list(_reaches(reference))
-        kernels = [stretch.likeness(stretch) for stretch in self._reaches]
+        self._subtract = view.subtract
+
+    def learn(self, traces: Traces) -> Floats:
+        """Gives the reference's own residuals, with each pass left out of its own prediction."""
+        placed, paired = self._placed(reference := traces.aligned), self._mix is not None
+        if not self._subtract:
+            return _in_time(reference, placed)
+        self._reaches, kernels = traces.reaches, traces.kernels
         rest = self._fit(placed, kernels, [np.full(len(placed), _NOISE[paired])] * len(kernels))
-        own = _own_response(reference, rest, self._road)
+        own = traces.own_response(rest, self._road)
         powers = [(rest - own)[:, one.places] ** 2 @ one.share + 1e-20 for one in self._reaches]
         louder = np.clip(powers / np.percentile(powers, _QUIET, axis=1, keepdims=True), 0.5, 1e3)
-        self.own = _in_time(reference, self._fit(placed - own, kernels, _NOISE[paired] * louder))
+        return _in_time(reference, self._fit(placed - own, kernels, _NOISE[paired] * louder))
 
-    def residuals(self, aligned: Aligned) -> Floats:
+    def residuals(self, traces: Traces) -> Floats:
         """(passes, samples) of what does not repeat: the bridge's vibration, and noise."""
-        rest = self._placed(aligned)
+        rest = self._placed(aligned := traces.aligned)
         if not self._subtract:
             return _in_time(aligned, rest)
-        for stretch, known, weights in zip(_reaches(aligned), self._reaches, self._weights, strict=True):
-            rest[:, stretch.places] -= stretch.share * (stretch.likeness(known) @ weights)
-        return _in_time(aligned, rest - _own_response(aligned, rest, self._road))
+        for stretch, known, weights in zip(traces.reaches, self._reaches, self._weights, strict=True):
+            rest[:, stretch.places] -= stretch.share * by_row(stretch.likeness(known), weights)
+        return _in_time(aligned, rest - traces.own_response(rest, self._road))
 
     def _placed(self, aligned: Aligned) -> Floats:
         if self._mix is None:
@@ -122,33 +163,42 @@ def quietest_mix(spectra: Floats, hertz: Floats, delays: Floats) -> tuple[Floats
     Power is measured against what unrelated signals would give. Otherwise, at one speed, a signal would
     cancel against its own delayed copy, and the bridge with it.
     """
+    shares, back = _relative_powers(spectra, hertz, delays)
+    left, mixes = np.linalg.eigh(shares)
+    return (back @ mixes[..., :1])[..., 0], left[:, 0]
+
+
+def _relative_powers(spectra: Floats, hertz: Floats, delays: Floats) -> tuple[Floats, Floats]:
+    """The cross-spectra, whitened and over their usual size; and the way back from that whitening."""
     width = _SMOOTHING / (hertz[1] - hertz[0])
     cross = gaussian_filter1d(spectra @ spectra.conj().transpose(0, 2, 1), width, axis=0).astype(complex)
-    turn = 0.999 * gaussian_filter1d(np.exp(-2j * np.pi * hertz[:, None] * delays).mean(1), width)
+    turn = 0.999 * gaussian_filter1d(_turns(hertz, delays).mean(1, dtype=complex), width)[:, None]
     # The inverse root of the covariance of a white signal and its delayed copy.
-    apart = np.zeros((len(hertz), 2, 2), complex)
-    apart[:, 0, 0], apart[:, 1] = 1, (np.array([-turn, np.ones_like(turn)]) / np.sqrt(1 - abs(turn) ** 2)).T
-    whiten = np.kron(apart, np.eye(2))
-    back = whiten.conj().transpose(0, 2, 1)
-    powers, mixes = np.linalg.eigh(whiten @ cross @ back)
-    usual = np.trace(cross, axis1=1, axis2=2).real / 4
-    return (back @ mixes[..., :1])[..., 0], powers[:, 0] / (usual + 1e-300)
+    whiten, scale = np.zeros_like(cross), (1 - abs(turn) ** 2) ** -0.5
+    whiten[:, [0, 1], [0, 1]], whiten[:, [2, 3], [0, 1]], whiten[:, [2, 3], [2, 3]] = 1, -turn * scale, scale
+    back, usual = whiten.conj().transpose(0, 2, 1), np.trace(cross, axis1=1, axis2=2).real / 4
+    return whiten @ cross @ back / (usual[:, None, None] + 1e-300), back
+
+
+def _turns(hertz: Floats, delays: Floats) -> NDArray:
+    angles = np.outer(-2 * np.pi * hertz, delays).astype(np.float32)
+    return np.cos(angles) + 1j * np.sin(angles)
 
 
 def with_delayed(spectra: Floats, hertz: Floats, delays: Floats) -> Floats:
     """(frequencies, 2, passes), followed by the same delayed."""
-    turns = np.exp(-2j * np.pi * hertz[:, None, None] * delays).astype(spectra.dtype)
-    return np.concatenate([spectra, spectra * turns], 1)
+    return np.concatenate([spectra, spectra * _turns(hertz, delays)[:, None]], 1)
 
 
 def best_wheelbase(
     spectra: Floats, hertz: Floats, speeds: Floats, tried: Floats | list[float]
 ) -> tuple[float, float]:
     """The one that cancels most of the road, and the share of its power that is left."""
-    left = [
-        np.log(abs(quietest_mix(with_delayed(spectra, hertz, delays), hertz, delays)[1]) + 1e-9).mean()
+    shares = [
+        _relative_powers(with_delayed(spectra, hertz, delays), hertz, delays)[0]
         for delays in np.outer(tried, 1 / speeds)
     ]
+    left = np.log(abs(np.linalg.eigvalsh(shares)[..., 0]) + 1e-9).mean(1)
     return float(tried[np.argmin(left)]), float(np.exp(min(left)))
 
 
@@ -169,10 +219,9 @@ def _road_spectra(aligned: Aligned, length: float) -> tuple[Floats, Floats, Floa
 def _now_and_ago(aligned: Aligned, wheelbase: float) -> Floats:
     """(4, passes, samples): both signals, and the same a wheelbase earlier."""
     places, x = aligned.places, aligned.x
-    now = np.tile(np.arange(places.shape[1], dtype=np.float32), (len(places), 1))
-    ago = [np.interp(at - wheelbase, x, row) for at, row in zip(places, aligned.samples, strict=True)]
-    signals = np.ascontiguousarray(aligned.signals)
-    both = np.array([spline_at(one, at) for at in (now, np.array(ago, np.float32)) for one in signals])
+    ago = interpolate(aligned.samples, (places - np.float32(x[0] + wheelbase)) / np.float32(x[1] - x[0]))
+    now, signals = np.indices(places.shape, np.float32)[1], aligned.signals.swapaxes(0, 1)
+    both = np.concatenate([splines_at(signals, at) for at in (now, ago)], 1).swapaxes(0, 1)
     return both * _ramp(np.minimum(places - float(x[0] + wheelbase), float(x[-1]) - places))
 
 
@@ -198,10 +247,8 @@ def _off_deck(places: Floats, length: float, wheelbase: float) -> Floats:
     return _ramp(np.maximum(-1 - places, places - (length + wheelbase + 3)))
 
 
-def _reaches(aligned: Aligned) -> Iterator[_Reach]:
-    x, size = aligned.x, aligned.signals.shape[-1]
-    high = (np.fft.rfftfreq(size, 1 / RATE) / _TEXTURE) ** 8
-    texture = aligned.placed(irfft(rfft(aligned.signals[0]) * (high / (1 + high)).astype(np.float32)))
+def _reaches(aligned: Aligned, texture: Floats) -> Iterator[_Reach]:
+    x = aligned.x
     centres = np.linspace(x[0], x[-1], round(np.ptp(x) / _HOP) + 1)
     for centre in centres:
         near = slice(*np.searchsorted(x, centre + np.array([-2.5, 2.5]) * _WINDOW))
@@ -211,18 +258,3 @@ def _reaches(aligned: Aligned) -> Iterator[_Reach]:
         distance = (x - centre) / (centres[1] - centres[0])
         here = slice(*np.searchsorted(distance, [-1, 1]))
         yield _Reach(here, (np.cos(np.pi / 2 * distance[here]) ** 2).astype(np.float32), path, log_speeds)
-
-
-def _own_response(aligned: Aligned, rest: Floats, road: Floats) -> Floats:
-    """The part of `rest` that is a smooth filter of the pass's own signals: its load, tyres and mount."""
-    hertz = np.fft.rfftfreq(aligned.signals.shape[-1], 1 / RATE)
-    bands = np.array([np.interp(hertz, _BANDS, row) for row in np.eye(len(_BANDS))[1:-1]], np.complex64)
-    filters = np.concatenate([bands, 1j * bands])
-    terms = np.stack(
-        [aligned.placed(irfft(one * gain)) for one in rfft(aligned.signals) for gain in filters], 1
-    )
-    weighted = terms * road
-    normal = (weighted @ terms.transpose(0, 2, 1)).astype(float)
-    normal += _RIDGE * np.eye(terms.shape[1]) * (normal + 1e-20)
-    coefficients = np.linalg.solve(normal, weighted @ rest[..., None]).astype(np.float32)
-    return (coefficients.transpose(0, 2, 1) @ terms)[:, 0]

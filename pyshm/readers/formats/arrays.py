@@ -7,7 +7,7 @@ import re
 import struct
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import lru_cache, partial
@@ -21,6 +21,8 @@ from numpy.typing import NDArray
 from pyshm.errors import RecordError, require
 from pyshm.files import FilePath, write_atomically
 from pyshm.readers.dates import UNDATED, is_stamp, parse_dates, posix
+from pyshm.readers.formats import format_of
+from pyshm.readers.formats.stored_zip import stored_members
 from pyshm.readers.headers import is_acceleration, is_time
 from pyshm.readers.source import (
     MAX_VALUES,
@@ -39,7 +41,7 @@ _STEP = r"dt|deltat|tinterval|sampl(?:e|ing)(?:period|interval)"
 
 SUFFIX = ".npz"
 VERSION = 2
-_CROSSING = "crossing_"
+_MARK, _CROSSING = "pyshm_record.npy", "crossing_"
 
 _NPY_PREAMBLE = 10  # bytes: the mark, the version and the header's length
 _MAT_HEADER, _MAT_COMPRESSED = 128, 15  # bytes, and a tag's kind
@@ -122,52 +124,48 @@ def write_record(
 
 def read_npz(path: Path, _part: str | None) -> Record | Source:
     """A saved record, or a user's own archive of arrays."""
-    with _open_npz(path) as archive:
-        if "pyshm_record.npy" in archive.namelist():
-            return _saved_record(partial(_field, archive, ""))
+    if members := _saved_members(path):
+        return _saved_record(partial(_field, members, ""))
     with path.open("rb") as file, np.load(file) as arrays:
         return named_arrays(dict(arrays))
 
 
 def saved_crossing(path: Path) -> Crossing | None:
-    with _open_npz(path) as archive:
-        if f"{_CROSSING}deck.npy" not in archive.namelist():
-            return None
-        field = partial(_field, archive, _CROSSING)
-        speed, wheelbase = (
-            None if np.isnan(v := field(name)) else float(v) for name in ("speed", "wheelbase")
-        )
-        names = str(field("direction")), str(field("vehicle"))
-        return Crossing(
-            _saved_record(field), tuple(field("deck")), float(field("length")), speed, wheelbase, *names
-        )
+    if f"{_CROSSING}deck.npy" not in (members := _saved_members(path)):
+        return None
+    field = partial(_field, members, _CROSSING)
+    speed, wheelbase = (None if math.isnan(v := float(field(name))) else v for name in ("speed", "wheelbase"))
+    deck, names = tuple(field("deck").tolist()), (field("direction").item(), field("vehicle").item())
+    return Crossing(_saved_record(field), deck, float(field("length")), speed, wheelbase, *names)
 
 
 def saved_row(path: Path) -> dict[str, str]:
     """The cells that a saved record was listed with. Empty if it keeps none."""
-    with _open_npz(path) as archive, suppress(KeyError):
-        return {name: str(cell) for name, cell in json.loads(_field(archive, "", "row").item()).items()}
-    return {}
+    if "row.npy" not in (members := _saved_members(path)):
+        return {}
+    return {name: str(cell) for name, cell in json.loads(_field(members, "", "row").item()).items()}
 
 
-@contextmanager
-def _open_npz(path: Path) -> Iterator[ZipFile]:
-    with ZipFile(path) as archive:
-        check_unpacked(sum(member.file_size for member in archive.infolist()), path)
-        if (
-            "pyshm_record.npy" in archive.namelist()
-            and (version := _field(archive, "", "pyshm_record")) > VERSION
-        ):
-            raise RecordError(f"the record is in format {version}, which needs a newer pyshm")
-        yield archive
+def _saved_members(path: Path) -> Mapping[str, bytes]:
+    """Those of a saved record. Any other archive gives none."""
+    members = stored_members(path, _MARK)
+    if not members and format_of(path) == "npz":
+        with ZipFile(path) as archive:
+            check_unpacked(sum(member.file_size for member in archive.infolist()), path)
+            members = {name: archive.read(name) for name in archive.namelist() if _MARK in archive.NameToInfo}
+    if members and (version := _field(members, "", "pyshm_record")) > VERSION:
+        raise RecordError(f"the record is in format {version}, which needs a newer pyshm")
+    return members
 
 
-def _field(archive: ZipFile, prefix: str, name: str) -> NDArray[Any]:
+def _field(members: Mapping[str, bytes], prefix: str, name: str) -> NDArray[Any]:
     """As `numpy.load` gives it. That spends most of its time on headers, which repeat from file to file."""
-    content = archive.read(f"{prefix}{name}.npy")
+    content = members[f"{prefix}{name}.npy"]
     end = content.index(b"\n", _NPY_PREAMBLE) + 1
     shape, by_columns, dtype = _npy_header(content[:end])
-    return np.frombuffer(content, dtype, offset=end).reshape(shape, order="F" if by_columns else "C").copy()
+    if dtype.hasobject:
+        raise RecordError("the record holds Python objects, which are never loaded")
+    return np.ndarray(shape, dtype, content, end, order="F" if by_columns else "C")
 
 
 @lru_cache(maxsize=4096)
@@ -176,9 +174,9 @@ def _npy_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
 
 
 def _saved_record(field: Callable[[str], NDArray[Any]]) -> Record:
-    start = str(field("start"))
+    start = field("start").item()
     return Record(
-        field("data"),
+        field("data").copy(),
         float(field("fs")),
         field("channels").tolist(),
         joint_unit([unit or None for unit in field("units").tolist()]),
