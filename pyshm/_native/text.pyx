@@ -14,6 +14,8 @@ from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
+from pyshm._native.cells cimport SplitColumn
+
 ctypedef const unsigned char *Text
 
 cdef struct Digits:
@@ -191,7 +193,7 @@ cdef set named_marks(unsigned bits):
     return {mark for bit, mark in enumerate(MARKS) if bits >> bit & 1}
 
 
-def read_column(tuple cells not None, str thousands not None):
+def read_column(cells not None, str thousands not None):
     """Gives the plain numbers among the cells, NaN for the rest; their marks; and which others are filled."""
     values, others = np.full(len(cells), NAN), []
     cdef double[::1] out = values
@@ -200,11 +202,15 @@ def read_column(tuple cells not None, str thousands not None):
     cdef Py_ssize_t row, size = 0
     cdef Text at, end
     cdef double value = 0
-    for row in range(len(cells)):
-        if not isinstance(cells[row], str):
+    cdef SplitColumn split = cells if isinstance(cells, SplitColumn) else None
+    for row in range(len(cells)):  # a cell's closing NUL stops a loop as a line end does
+        if split is not None:
+            at = split.span(row, &size)
+        elif isinstance(cell := cells[row], str):
+            at = <Text>PyUnicode_AsUTF8AndSize(cell, &size)
+        else:
             others.append(row)
             continue
-        at = <Text>PyUnicode_AsUTF8AndSize(cells[row], &size)  # its closing NUL stops a loop as a line end does
         end, own = at + size, marks
         if size and to_double(at, read_digits(at, end, point, comma, &own), &value) == end:
             out[row] = value
@@ -212,15 +218,6 @@ def read_column(tuple cells not None, str thousands not None):
         elif size:
             others.append(row)
     return values, named_marks(marks), others
-
-
-def tidied(tuple cells not None, tidy):
-    """The cells as text. `tidy` is called only for those that are no text, or have a space or quote at an end."""
-    return [cell if isinstance(cell, str) and is_tidy(cell) else tidy(cell) for cell in cells]
-
-
-cdef inline bint is_tidy(str cell) except -1:
-    return not len(cell) or (40 <= <Py_UCS4>cell[0] < 127 and 40 <= <Py_UCS4>cell[len(cell) - 1] < 127)
 
 
 @cython.final

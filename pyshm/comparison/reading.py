@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 from statistics import median_low
 from typing import Any, NamedTuple
 
@@ -31,9 +30,7 @@ class ReadPasses(NamedTuple):
 
 
 def has_road(entry: Entry) -> bool:
-    return (
-        holds_crossing(entry.source) if isinstance(entry.source, Path) else isinstance(entry.source, Crossing)
-    )
+    return holds_crossing(entry.path) if entry.is_file else isinstance(entry.source, Crossing)
 
 
 def read_passes(
@@ -126,9 +123,8 @@ def reducer_for(baseline: Sequence[Entry]) -> Reducer:
     pilot, options = pilot_sample(_deck, baseline), baseline[0].options
     rates = [record.fs for record in pilot if isinstance(record, Record)]
     channels = options.get("channels")
-    if channels and isinstance(baseline[0].source, Path):  # the reader has chosen them
+    if (in_files := baseline[0].is_file) and channels:  # the reader has chosen them
         channels = range(len(pilot[0].channels))
-    in_files = isinstance(baseline[0].source, Path)
     fs = median_low(rates) if rates and (in_files or options.get("fs") is None) else options.get("fs")
     return Reducer(pilot, check_rate(fs), channels)
 
@@ -144,7 +140,7 @@ def _reduced(reducer: Reducer, entry: Entry) -> tuple[Entry, Any, Fingerprint | 
 
 def _crossing(entry: Entry) -> tuple[Entry, Crossing | None, Fingerprint | None]:
     try:
-        found = read_crossing(entry.source) if isinstance(entry.source, Path) else entry.source
+        found = read_crossing(entry.path) if entry.is_file else entry.source
     except NoRoadError:
         found = entry.read()  # which raises if the file is damaged, rather than old
     if not isinstance(found, Crossing):

@@ -51,7 +51,8 @@ def is_absent(value: Any) -> bool:
 
 def as_days(values: Iterable[Any]) -> list[Day | None]:
     """A column of days. Labels that differ only in a number go by it, and others by first appearance."""
-    texts = ["" if is_absent(value) else _text(value) for value in values]
+    spelled = lru_cache(maxsize=None)(_spelled)  # a column of text repeats itself
+    texts = [spelled(value) if isinstance(value, str) else _spelled(value) for value in values]
     distinct = [text for text in dict.fromkeys(texts) if text]
     days = _dates(distinct)
     for text in distinct:
@@ -63,6 +64,10 @@ def as_days(values: Iterable[Any]) -> list[Day | None]:
         labels.sort(key=natural_key)
     ranked = {label: Day(float(rank), False, label) for rank, label in enumerate(labels)}
     return [days.get(text) or ranked.get(text.casefold()) for text in texts]
+
+
+def _spelled(value: Any) -> str:
+    return "" if is_absent(value) else _text(value)
 
 
 def _text(value: Any) -> str:

@@ -56,7 +56,7 @@ def _rows(path: Path) -> list[BridgeEvent | LeftOut]:
     if None in columns[:3]:
         raise RecordError("it needs the columns bridge, date and event")
     bridges, dates, actions, notes = (
-        [""] * len(sheet.rows) if at is None else sheet.text(at) for at in columns
+        [""] * len(sheet.lines) if at is None else sheet.text(at) for at in columns
     )
     # A spreadsheet may save a date as its own count of days.
     days = as_days(from_numbers(np.array([float(text)]))[0] if text.isdecimal() else text for text in dates)

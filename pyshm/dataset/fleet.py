@@ -8,7 +8,10 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile
 from pathlib import Path
+from sys import intern
 from typing import NamedTuple
+
+import numpy as np
 
 from pyshm.archive import describe
 from pyshm.dataset.events import BridgeEvent
@@ -18,7 +21,7 @@ from pyshm.dataset.table import Entry, by_bridge, entries_of, renamed, time_orde
 from pyshm.errors import RecordError, naming
 from pyshm.files import EVENTS, FIXED_LISTING, JOURNAL, LISTING, REJECTIONS, FilePath, numbered
 from pyshm.readers.bridges import MappedBridge
-from pyshm.readers.dates import posix
+from pyshm.readers.dates import days_in, posix_times
 from pyshm.readers.formats.arrays import SUFFIX
 from pyshm.readers.listing import Listing, read_listing, recover
 from pyshm.readers.sheets import read_sheet, read_times
@@ -72,22 +75,26 @@ def read_fleet(sources: FilePath | Iterable[FilePath], bridges: Sequence[MappedB
             else:
                 listings.append(_crossings(read_listing(table), table.parent))
                 homes.add(table.parent)
-                covered |= {path.parent for path in listings[-1].paths} - {table.parent}
+                folders = {file.rpartition(os.sep)[0] for file in listings[-1].files}
+                covered |= set(map(Path, folders)) - {table.parent}
         except (RecordError, OSError) as error:
             refused.append(LeftOut.of(table, describe(error)))
     listed = Listing.joined(listings)
-    for home, strays in _strays([name for _, names in contents for name in names], listed, homes).items():
+    listings, saved = [listed], [name for _, names in contents for name in names]
+    for home, strays in _strays(saved, listed, homes).items():
         found = recover(strays, listed)
         found = found.take(row for row, bridge in enumerate(found.text.get("bridge", ())) if bridge)
         listings += [_crossings(found, home)] if found else []
         refused += [LeftOut(str(path), _UNUSABLE) for path in sorted(set(strays) - set(found.paths))]
+    del contents, saved  # a year's names take much memory
     entries = entries_of(Listing.joined(listings))
+    del listings, listed
     why = "it has no date; cut its drive with --start"
     refused += [LeftOut(entry.name, why) for entry in entries if not entry.time]
     entries = [entry for entry in entries if entry.time]
     rows: list[Entry | Rejection] = [*entries, *rejections]
-    rows.sort(key=lambda row: posix(row.time) if row.time else 0)
-    register = Register(bridges, ((row.bridge, row.bridge_id) for row in rows))
+    order = np.argsort(np.nan_to_num(posix_times([row.time for row in rows])), kind="stable").tolist()
+    register = Register(bridges, ((rows[at].bridge, rows[at].bridge_id) for at in order))
     known = (register.of(item.bridge, item.bridge_id) for item in rejections)
     rejections = [
         x._replace(bridge=now.name, bridge_id=now.id) for x, now in zip(rejections, known, strict=True)
@@ -146,7 +153,7 @@ def _contents(source: Path) -> tuple[list[Path], list[str]]:
 
 def _strays(records: list[str], listed: Listing, homes: set[Path]) -> dict[Path, list[Path]]:
     """The records that no row names, by the folder whose listing would hold them."""
-    known = set(map(str, listed.paths))
+    known = set(listed.files)
     strays = defaultdict(list)
     if unknown := [Path(name) for name in records if name not in known]:
         seen = set(map(os.path.realpath, known))
@@ -162,8 +169,8 @@ def _crossings(listing: Listing, home: Path) -> Listing:
     if not all(listing.text.get("bridge", [""])):
         raise RecordError("each row must name its file and its bridge, as in the listings of pyshm cut")
     folder = os.path.relpath(home) if home != Path() else Path.cwd().name
-    vehicles = tuple(name or folder for name in listing.text.get("vehicle", ("",) * len(listing)))
-    days = tuple(str(time.date()) if time else None for time in listing.times or ()) or None
+    vehicles = tuple(intern(name or folder) for name in listing.text.get("vehicle", ("",) * len(listing)))
+    days = days_in(listing.times) if listing.times else None
     return replace(listing, labels=None, days=days, text={**listing.text, "vehicle": vehicles})
 
 
@@ -173,7 +180,7 @@ def _rejections(table: Path) -> list[Rejection]:
         columns = [sheet.find(name) for name in ("bridge", "place", "rejected")]
         if None in columns:
             raise RecordError("it needs the columns place, time, bridge and rejected")
-        times = read_times(sheet) or (None,) * len(sheet.rows)
+        times = read_times(sheet) or (None,) * len(sheet.lines)
     numbers = [""] * len(times) if (at := sheet.find("bridgeid")) is None else sheet.text(at)
     rows = zip(times, numbers, *(sheet.text(column or 0) for column in columns), strict=True)
     return [Rejection(bridge, time, LeftOut(place, why), number) for time, number, bridge, place, why in rows]
@@ -181,17 +188,19 @@ def _rejections(table: Path) -> list[Rejection]:
 
 def _each_pass_once(entries: list[Entry]) -> list[Entry]:
     """A drive that was cut again, or a folder that was copied, is known from the listings alone."""
-    seconds = [posix(entry.time) for entry in entries if entry.time]
+    seconds, order = posix_times([entry.time for entry in entries]), time_order(entries)
+    if np.all(np.diff(seconds[order]) >= _SAME_PASS):
+        return [entries[row] for row in order]
 
     def alike(one: int, other: int) -> bool:
         if entries[one].vehicle == entries[other].vehicle:
             return True
-        paths = entries[one].source, entries[other].source
+        paths = entries[one].path, entries[other].path
         return seconds[one] == seconds[other] and all(map(Path.is_file, paths)) and filecmp.cmp(*paths, False)
 
     kept: list[int] = []
     lately: dict[int, int] = {}  # each row of the last moments, and its pass's place in `kept`
-    for row in time_order(entries):
+    for row in order:
         lately = {other: at for other, at in lately.items() if seconds[row] - seconds[other] < _SAME_PASS}
         at = lately[row] = next((at for other, at in lately.items() if alike(row, other)), len(kept))
         if at == len(kept):

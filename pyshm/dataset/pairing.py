@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -82,7 +81,7 @@ def _without_labels(baseline: list[Entry], recent: list[Entry]) -> BothSets:
 
 def _subfolders(entries: list[Entry]) -> set[str]:
     """The labels, if they are the names of folders."""
-    named = all(isinstance(entry.source, Path) and entry.label in entry.source.parts for entry in entries)
+    named = all(entry.is_file and entry.label in entry.path.parts for entry in entries)
     return {entry.label for entry in entries} if named else set()
 
 

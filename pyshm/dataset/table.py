@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
+from sys import intern
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from pyshm.dataset.register import Register
 from pyshm.errors import RecordError
 from pyshm.files import FilePath
 from pyshm.readers import read
-from pyshm.readers.dates import posix, time_in_name
+from pyshm.readers.dates import posix, posix_times, time_in_name
 from pyshm.record import Crossing
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Entry:
     """One record, with what is known about it. Unknown text is "". It pickles, for workers.
 
     Attributes:
-        source: A file's Path, or an array, Record or Crossing.
+        source: An array, Record or Crossing; or a file's Path, or its `name` again, which takes less memory.
         options: For `pyshm.read`.
         bridge_id: The structure number.
         vehicle, direction: In lower case, as are the names and the categories of `conditions`.
@@ -62,20 +63,24 @@ class Entry:
     bridge_id: str = ""
 
     @property
+    def is_file(self) -> bool:
+        return isinstance(self.source, Path) or (isinstance(self.source, str) and self.source == self.name)
+
+    @property
     def path(self) -> Path:
         """Of an entry that is a file."""
-        return self.source
+        return Path(self.source)
 
     def read(self) -> Any:
         """A file's Record, or else the source as it is."""
-        return read(self.source, **self.options) if isinstance(self.source, Path) else self.source
+        return read(self.source, **self.options) if self.is_file else self.source
 
     def settled(self, found: Any = None) -> Entry:
         """What the user listed comes first, then what the record or crossing says, then the file's name."""
         crossing = found if isinstance(found, Crossing) else None
         time = self.time or getattr(crossing.record if crossing else found, "start", None)
-        if not time and isinstance(self.source, Path):
-            time = time_in_name(self.source.name)
+        if not time and self.is_file:
+            time = time_in_name(self.path.name)
         known: dict[str, Any] = {
             "time": time,
             "day": self.day or (Day.of(time) if time else None),
@@ -95,28 +100,32 @@ def entries_of(
         for names in (_BRIDGE_COLUMNS, _ID_COLUMNS)
     )
     columns: dict[str, list[Any]] = {name: values.tolist() for name, values in listing.conditions.items()}
+    unwanted = {*map(category, ignore), *_REMARKS, *_BRIDGE_COLUMNS}
     for name, texts in listing.text.items():
-        if any(kept := texts if name in _IDENTITIES else _categories(texts, bridges)):
+        if name not in unwanted and any(
+            kept := texts if name in _IDENTITIES else _categories(texts, bridges)
+        ):
             pairs = zip(kept, columns.get(name, blank), strict=True)  # joined tables may give it both ways
             columns[name] = [text or category(number) for text, number in pairs]
-    for name in (*map(category, ignore), *_REMARKS, *_BRIDGE_COLUMNS):
-        columns.pop(name, None)
+    columns = {name: values for name, values in columns.items() if name not in unwanted}
     rates, times = listing.rates or unknown, listing.times or unknown
     options = {rate: {**(reading or {}), "fs": rate or (reading or {}).get("fs")} for rate in set(rates)}
     days, labels = as_days(listing.days or unknown), listing.labels or blank
+    fields = _fields(columns, len(listing))
+    rows = zip(listing.files, rates, times, days, bridges, numbers, labels, fields, strict=True)
     return [
-        Entry(str(path), path, options[rate], time, day, bridge, label=label, bridge_id=number, **known)
-        for path, rate, time, day, bridge, number, label, known in zip(
-            listing.paths,
-            rates,
-            times,
-            days,
-            bridges,
-            numbers,
-            labels,
-            _fields(columns, len(listing)),
-            strict=True,
+        Entry(
+            file,
+            file,
+            options[rate],
+            time,
+            day,
+            intern(bridge),
+            label=label,
+            bridge_id=intern(number),
+            **known,
         )
+        for file, rate, time, day, bridge, number, label, known in rows
     ]
 
 
@@ -191,11 +200,12 @@ def renamed(tables: Sequence[Sequence[Entry]], register: Register | None = None)
 
 def time_order(entries: Sequence[Entry]) -> list[int]:
     """Indices from the earliest to the latest. An entry with no day or time stays after the one before it."""
-    timed = all(entry.time and entry.day in (None, Day.of(entry.time)) for entry in entries)
+    if all(entry.time and entry.day in (None, Day.of(entry.time)) for entry in entries):
+        return np.argsort(posix_times([entry.time for entry in entries]), kind="stable").tolist()
     calendars: dict[bool, int] = {}  # dates and day numbers cannot be compared, so they keep their turns
     keys, when, seconds = [], (0, -math.inf), -math.inf
     for entry in entries:
-        if not timed and (day := entry.day or (entry.time and Day.of(entry.time))):
+        if day := entry.day or (entry.time and Day.of(entry.time)):
             when = calendars.setdefault(day.dated, len(calendars)), day.number
         seconds = posix(entry.time) if entry.time else seconds
         keys.append((when, seconds))
@@ -233,14 +243,17 @@ def _column(values: list[Any]) -> list[Any]:
         return ["" if is_absent(value) else str(value) for value in values]
 
 
-def _fields(columns: Mapping[str, Sequence[Condition]], count: int) -> list[dict[str, Any]]:
+def _fields(columns: Mapping[str, Sequence[Condition]], count: int) -> Iterator[dict[str, Any]]:
     """For each row, the fields of an Entry that these columns give."""
-    rows: list[dict[str, Any]] = [{"conditions": {}} for _ in range(count)]
+    kinds = []
     for name, values in columns.items():
         is_text = name in _IDENTITIES or (count and isinstance(values[0], str))
-        texts = {value: category(value) for value in set(values)} if is_text else {}
-        own = name in _IDENTITIES or (name == "temperature" and not is_text)
-        for row, value in zip(rows, values, strict=True):
-            if texts[value] if is_text else math.isfinite(float(value)):
-                (row if own else row["conditions"])[name] = texts[value] if is_text else value
-    return rows
+        texts = {value: category(value) for value in set(values)} if is_text else None
+        kinds.append((name, values, texts, name in _IDENTITIES or (name == "temperature" and not is_text)))
+    for row in range(count):
+        fields: dict[str, Any] = {"conditions": {}}
+        for name, values, texts, own in kinds:
+            value: Any = texts[values[row]] if texts else values[row]
+            if value if texts else math.isfinite(value):
+                (fields if own else fields["conditions"])[name] = value
+        yield fields

@@ -86,7 +86,7 @@ def _seconds(sheet: Sheet, column: int, epoch: datetime | None) -> list[float]:
 def _optional(sheet: Sheet, name: str) -> list[str]:
     column = sheet.find(name)
     return (
-        [""] * len(sheet.rows) if column is None else [" ".join(text.split()) for text in sheet.text(column)]
+        [""] * len(sheet.lines) if column is None else [" ".join(text.split()) for text in sheet.text(column)]
     )
 
 

@@ -9,7 +9,7 @@ import time as clock
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -100,7 +100,8 @@ def record_entry(entry: Entry, measured: Measurements) -> MeasuredEntry:
     content = digest(samples, *(occasion if occasion and is_dead(record) else ()))
     former = digest(digest(entry.identity, *occasion), rate) if isinstance(entry.identity, tuple) else None
     time = entry.time or (as_moment(str(entry.day)) if entry.day and entry.day.dated else None)
-    known = vars(replace(entry, source=None, identity=None, time=time))
+    bare = replace(entry, source=None, identity=None, time=time)
+    known = {each.name: getattr(bare, each.name) for each in fields(Entry)}
     return MeasuredEntry(
         **known, measured=measured, content=content, key=digest(content, rate), former_key=former
     )

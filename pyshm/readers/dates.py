@@ -1,5 +1,6 @@
 """Dates and times of day, written as text."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from pyshm._native.clock import clock_readings
 from pyshm.errors import RecordError
 
 UNDATED = datetime(1904, 1, 1)  # the day given to a time that has no date
@@ -56,6 +58,21 @@ def from_epoch(seconds: float) -> datetime:
 def posix(moment: datetime) -> float:
     """Seconds since 1970. A time without a zone counts as UTC, whatever the machine's own zone."""
     return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
+
+
+def posix_times(moments: Sequence[datetime | None]) -> NDArray[np.float64]:
+    """`posix` of each, and NaN for None."""
+    local, ahead = clock_readings(moments)
+    return local - np.nan_to_num(ahead)
+
+
+def days_in(moments: Sequence[datetime | None]) -> tuple[str | None, ...]:
+    """The date of each by its own clock, as YYYY-MM-DD."""
+    days, places = np.unique(np.floor(clock_readings(moments)[0] / DAY), return_inverse=True)
+    names = [
+        None if math.isnan(day) else (_EPOCH + timedelta(day)).date().isoformat() for day in days.tolist()
+    ]
+    return tuple(np.array(names, object)[places].tolist())
 
 
 def epoch_tick(value: float) -> float | None:
@@ -124,7 +141,8 @@ def parse_dates(texts: Sequence[str]) -> list[datetime | None]:
     """A column of dates, all with day and month in the one order that fits them; None where there is none."""
     if texts and re.match(r"\d{4}-", texts[0]):
         with suppress(ValueError):  # ISO 8601 throughout, at a thirtieth of the cost
-            return [datetime.fromisoformat(text) if text else None for text in texts]
+            read = datetime.fromisoformat
+            return list(map(read, texts)) if all(texts) else [read(text) if text else None for text in texts]
     day_first = [parse_date(text) for text in texts]
     if not any((numeric := re.search(_DAY_AND_MONTH, text)) and numeric[2] != "." for text in texts):
         return day_first

@@ -12,6 +12,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
+from functools import cached_property
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,7 @@ from pyshm.files import (
     sync_folder,
     write_atomically,
 )
-from pyshm.readers.dates import AmbiguousDateError, parse_dates, split_dated_folder
+from pyshm.readers.dates import AmbiguousDateError, days_in, parse_dates, split_dated_folder
 from pyshm.readers.formats import RECORD_SUFFIXES, format_of
 from pyshm.readers.formats.arrays import SUFFIX, read_npz, record_bytes, saved_crossing, saved_row
 from pyshm.readers.formats.bundles import is_phone_folder
@@ -76,7 +77,7 @@ Fields = Mapping[str, object]
 class Listing:
     """A value for each record in each field. A field is None where nothing gives it."""
 
-    paths: tuple[Path, ...]
+    files: tuple[str, ...]  # as `str` spells their paths, which take far more time and memory
     labels: tuple[str, ...] | None = None  # "" where a row has none
     times: tuple[datetime | None, ...] | None = None
     days: tuple[str | None, ...] | None = None
@@ -85,8 +86,12 @@ class Listing:
     text: dict[str, tuple[str, ...]] = field(default_factory=dict)
     unlisted: tuple[Path, ...] = ()  # files in the folder that a listing leaves out, or of an unknown suffix
 
+    @cached_property
+    def paths(self) -> tuple[Path, ...]:
+        return tuple(map(Path, self.files))
+
     def __len__(self) -> int:
-        return len(self.paths)
+        return len(self.files)
 
     def take(self, rows: Iterable[int]) -> Listing:
         """Every field at these rows."""
@@ -96,7 +101,7 @@ class Listing:
             return None if values is None else tuple(values[row] for row in rows)
 
         return Listing(
-            at(self.paths),
+            at(self.files),
             at(self.labels),
             at(self.times),
             at(self.days),
@@ -110,6 +115,9 @@ class Listing:
     def joined(parts: Sequence[Listing]) -> Listing:
         """One after another. Where a part lacks a field that another has, it is blank."""
 
+        if len(parts) == 1:
+            return parts[0]
+
         def join(columns: list[Any], blank: Any) -> Any:
             if all(column is None for column in columns):
                 return None
@@ -119,7 +127,7 @@ class Listing:
         conditions = {name: [p.conditions.get(name) for p in parts] for p in parts for name in p.conditions}
         text = {name: [p.text.get(name) for p in parts] for p in parts for name in p.text}
         return Listing(
-            tuple(path for part in parts for path in part.paths),
+            tuple(chain.from_iterable(part.files for part in parts)),
             join([part.labels for part in parts], ""),
             join([part.times for part in parts], None),
             join([part.days for part in parts], None),
@@ -136,7 +144,7 @@ def read_listing(data: FilePath) -> Listing:
     path.stat()  # raises if there is no such path
     if path.is_dir() and not is_phone_folder(path):
         return _read_folder(path)
-    return _read_table(path) if is_listing(path) else Listing((path,))
+    return _read_table(path) if is_listing(path) else Listing((str(path),))
 
 
 def write_listing(path: FilePath, rows: Iterable[Mapping[str, Any]]) -> None:
@@ -182,10 +190,10 @@ def is_listing(path: Path) -> bool:
 def _read_folder(folder: Path) -> Listing:
     contents = folder_contents(folder)
     listing = _gather(*contents)
-    if not listing.paths:
+    if not listing:
         if not listing.unlisted:
             raise RecordError(f"{folder} holds no records ({', '.join(sorted(RECORD_SUFFIXES))})")
-        listing = Listing(listing.unlisted)  # a logger with a suffix of its own
+        listing = Listing(tuple(map(str, listing.unlisted)))  # a logger with a suffix of its own
     return _with_folder_names(listing, folder, listed=bool(contents[0]))
 
 
@@ -194,7 +202,7 @@ def _gather(tables: list[Path], records: list[Path], folders: list[Path], others
     if tables:
         return _read_tables(tables, records + others, folders)
     below = (_gather(*folder_contents(folder)) for folder in folders)
-    return Listing.joined([Listing(tuple(records), unlisted=tuple(others)), *below])
+    return Listing.joined([Listing(tuple(map(str, records)), unlisted=tuple(others)), *below])
 
 
 def _read_tables(tables: list[Path], files: list[Path], folders: list[Path]) -> Listing:
@@ -203,7 +211,7 @@ def _read_tables(tables: list[Path], files: list[Path], folders: list[Path]) -> 
         names = ", ".join(table.name for table in tables)
         raise RecordError(f"{tables[0].parent} holds several listings; name one of {names}")
     listing = Listing.joined([_read_table(table) for table in tables])
-    listed = set(map(os.path.normpath, listing.paths))
+    listed = set(map(os.path.normpath, listing.files))
     unlisted = tuple(_unlisted(files, folders, listed))
     if tables[0].stem.startswith(Path(LISTING).stem):
         return Listing.joined([listing, recover(unlisted, listing)])
@@ -212,8 +220,8 @@ def _read_tables(tables: list[Path], files: list[Path], folders: list[Path]) -> 
 
 def recover(paths: Sequence[Path], listed: Listing) -> Listing:
     """Saved records whose listing was lost, by what each says of itself. Other files stay unlisted."""
-    pairs = zip(listed.paths, listed.text.get("bridge", ()), strict=False)
-    bridges = {path.parent.name: bridge for path, bridge in pairs if paths}
+    pairs = zip(listed.files, listed.text.get("bridge", ()), strict=False) if paths else ()
+    bridges = {Path(file).parent.name: bridge for file, bridge in pairs}
     rows = {}
     for path in paths:
         with suppress(RecordError, OSError), refusing_damage():
@@ -223,7 +231,7 @@ def recover(paths: Sequence[Path], listed: Listing) -> Listing:
         if row:
             parts[tuple(row), len(row.get("time", ""))].append([str(path), *row.values()])
     sheets = (
-        Sheet(["file", *names], [None] * (len(names) + 1), cells, [0] * len(cells))
+        Sheet(["file", *names], [None] * (len(names) + 1), list(zip(*cells, strict=True)), [0] * len(cells))
         for (names, _), cells in parts.items()
     )
     others = tuple(path for path in paths if not rows.get(path))
@@ -318,7 +326,7 @@ def _header_rank(row: Row) -> int:
 def _file_column(sheet: Sheet) -> int | None:
     if (column := sheet.find(_FILE)) is not None:
         return column
-    return next((i for i, cell in enumerate(sheet.rows[0]) if _RECORD_NAME.search(str(cell))), None)
+    return next((i for i, cell in enumerate(next(sheet.rows)) if _RECORD_NAME.search(str(cell))), None)
 
 
 def _read_table(path: Path) -> Listing:
@@ -354,7 +362,7 @@ def _from_sheet(sheet: Sheet, folder: Path) -> Listing:
         else:
             text[name] = tuple(sheet.text(column))
     return Listing(
-        _paths(sheet, files, folder),
+        _files(sheet, files, folder),
         _labels(sheet, label),
         times,
         _days(sheet, day, times),
@@ -364,15 +372,19 @@ def _from_sheet(sheet: Sheet, folder: Path) -> Listing:
     )
 
 
-def _paths(sheet: Sheet, column: int, folder: Path) -> tuple[Path, ...]:
+def _files(sheet: Sheet, column: int, folder: Path) -> tuple[str, ...]:
+    names, prefix = sheet.text(column), str(folder / "_")[:-1]
+    parts = "/".join(["", *names, ""])
+    if os.sep == "/" and not any(odd in parts for odd in ("\\", "//", "/.")) and len({*names}) == len(names):
+        return tuple(map(prefix.__add__, names))  # as pathlib would spell them
     rows: dict[str, int] = {}
-    names = [name.replace("\\", "/") for name in sheet.text(column)]
+    names = [name.replace("\\", "/") for name in names]
     for row, name in enumerate(names):
         if not name:
             raise sheet.error(row, column, "names no file; fill it in or delete the row")
         if (first := rows.setdefault(os.path.normpath(name), row)) != row:
             raise sheet.error(row, column, f"is also in row {sheet.lines[first]}; list each record once")
-    return tuple(map(folder.joinpath, names))
+    return tuple(str(folder / name) for name in names)
 
 
 def _labels(sheet: Sheet, column: int | None) -> tuple[str, ...] | None:
@@ -395,7 +407,7 @@ def _days(
         if sheet.kind(column) is not Kind.STAMP:
             return tuple(None if is_missing(day) else day.casefold() for day in sheet.text(column))
         times = tuple(sheet.times(column))
-    return tuple(time.date().isoformat() if time else None for time in times) if times else None
+    return days_in(times) if times else None
 
 
 def _rates(sheet: Sheet, column: int | None) -> tuple[float | None, ...] | None:

@@ -13,7 +13,7 @@ from pyshm.errors import RecordError, refusing_damage, require
 from pyshm.readers.headers import split_unit
 from pyshm.readers.inventories import Glossary, nbi_point
 from pyshm.readers.positions import LATITUDE, LONGITUDE, signed_degrees
-from pyshm.readers.sheets import as_sheet, read_cells
+from pyshm.readers.sheets import ListedRows, as_sheet, read_cells
 from pyshm.readers.source import check_bytes
 from pyshm.readers.text import decode
 from pyshm.readers.text.cells import Row, cell_text, thousands_mark, to_number
@@ -147,7 +147,7 @@ def _rows(path: Path, glossary: Glossary) -> Iterator[dict[str, Any]]:
 
     rows, separator = read_cells(path, rank)
     if header := next((row for row in rows[:HEAD_ROWS] if "LAT_016" in row), None):
-        rows = [_requoted(row, separator) if len(row) > len(header) else row for row in rows]
+        rows = ListedRows(_requoted(row, separator) if len(row) > len(header) else row for row in rows)
     sheet = as_sheet(rows, separator, rank)
     keys = [f"{name} ({unit})" if unit else name for name, unit in zip(sheet.names, sheet.units, strict=True)]
     roles = [role and role.name for role in map(glossary.role_of, map(compact, keys))]
@@ -162,7 +162,7 @@ def _rows(path: Path, glossary: Glossary) -> Iterator[dict[str, Any]]:
         raise RecordError(f"no column is a length; name one of {', '.join(keys)} with pyshm bridges --length")
     traffic = sheet.find("adt029")
     units = {at: sheet.unit(at) for at, role in enumerate(roles) if role in _NUMBERS or at == traffic}
-    thousands = thousands_mark({row[at] for row in sheet.rows for at in (*units, *place)}, separator)
+    thousands = thousands_mark({cell for at in (*units, *place) for cell in sheet.columns[at]}, separator)
     packed, state = place[0] == sheet.find("long017"), sheet.find("statecode001")
     for row in sheet.rows:
         cells = list(map(cell_text, row))

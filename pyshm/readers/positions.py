@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -58,11 +58,7 @@ def worded_fixes(sheet: Sheet, near: datetime | None) -> Iterator[Fix]:
     spellers = partial(_spelled_time), partial(_spelled_date, near=near or _USUAL_DAY)
     for column, spell in zip(time_columns(sheet)[::-1], spellers, strict=False):
         if len(time_columns(sheet)) == 2 and sheet.kind(column) is Kind.NUMBER:
-            cells = map(spell, sheet.text(column))
-            rows: list[Row] = [
-                [*row[:column], cell, *row[column + 1 :]] for row, cell in zip(sheet.rows, cells, strict=True)
-            ]
-            sheet = replace(sheet, rows=rows)
+            sheet = sheet.with_column(column, list(map(spell, sheet.text(column))))
     times = read_times(sheet)
     if times is None:
         raise RecordError("the positions have no dates; add a column of dates and times")

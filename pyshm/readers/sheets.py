@@ -1,15 +1,12 @@
 """Small tables that people keep by hand, in CSV or a workbook: listings, frequencies, marker times."""
 
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
 from itertools import compress, count, filterfalse, islice
-from operator import itemgetter, not_
+from operator import not_
 from pathlib import Path
 from typing import IO, Any
 from zipfile import ZipFile, is_zipfile
@@ -17,11 +14,13 @@ from zipfile import ZipFile, is_zipfile
 import numpy as np
 from numpy.typing import NDArray
 
-from pyshm._native.text import read_column, tidied
+from pyshm._native.cells import SplitRows, tidied
+from pyshm._native.clock import clock_readings
+from pyshm._native.text import read_column
 from pyshm.errors import RecordError, refusing_damage
 from pyshm.files import FilePath
 from pyshm.readers import dates
-from pyshm.readers.dates import UNDATED
+from pyshm.readers.dates import DAY, UNDATED, posix
 from pyshm.readers.formats.bundles import open_workbook
 from pyshm.readers.headers import temperature_rank
 from pyshm.readers.source import MAX_SHEET_BYTES, check_bytes, is_workbook
@@ -49,6 +48,7 @@ from pyshm.record import compact
 
 _PEEK_BYTES = 16_384
 _KIND_ROWS = 100
+_MAY_BEGIN_A_REMARK = np.array([not 32 < byte < 127 or chr(byte) in "#/`" for byte in range(256)])
 
 LABEL = ("labels?", "class", "state|condition|damage|category")
 
@@ -63,8 +63,8 @@ _SPEED = r"(?:vehicle|mean|avg)?(?:speed|velocity|geschwindigkeit)(ms|mps|kmh|kp
 class Sheet:
     names: list[str]  # without units; empty strings where there is no header
     units: list[str | None]
-    rows: list[Row]
-    lines: list[int]  # each row's number in the file
+    columns: Sequence[Sequence[Any]]
+    lines: Sequence[int]  # each row's number in the file
     separator: str = ""
     titles: Sequence[Row] = ()  # the rows above the header
 
@@ -73,16 +73,19 @@ class Sheet:
         names = [compact(re.sub(r"(?<=\S) *\(.*\)$", "", name)) for name in self.names]
         return next((i for p in patterns for i, name in enumerate(names) if re.fullmatch(p, name)), None)
 
-    @cached_property
-    def _columns(self) -> list[tuple[Any, ...]]:
-        return [tuple(map(itemgetter(column), self.rows)) for column in range(len(self.names))]
+    @property
+    def rows(self) -> Iterator[Row]:
+        return zip(*self.columns, strict=True)
+
+    def with_column(self, at: int, cells: Sequence[Any]) -> "Sheet":
+        return replace(self, columns=[*self.columns[:at], cells, *self.columns[at + 1 :]])
 
     def kind(self, column: int) -> Kind:
-        kinds = Counter(map(kind_of, islice(filterfalse(is_missing, self._columns[column]), _KIND_ROWS)))
+        kinds = Counter(map(kind_of, islice(filterfalse(is_missing, self.columns[column]), _KIND_ROWS)))
         return max(kinds, key=kinds.__getitem__, default=Kind.BLANK)
 
     def text(self, column: int) -> list[str]:
-        return tidied(self._columns[column], cell_text)
+        return tidied(self.columns[column], cell_text)
 
     def unit(self, column: int) -> str | None:
         """The unit in the header, or else the one typed beside the numbers."""
@@ -90,7 +93,7 @@ class Sheet:
 
     def _survey(self, column: int) -> tuple[NDArray[np.float64], list[int], set[str], str | None]:
         """The plain numbers, the rows of other cells, the `marks_in` all, and the unit."""
-        cells = self._columns[column]
+        cells = self.columns[column]
         values, marks, others = read_column(cells, "")
         texts = dict.fromkeys(cell for row in others if isinstance(cell := cells[row], str))
         typed = (number["unit"] for number in map(match_number, texts) if number)
@@ -99,7 +102,7 @@ class Sheet:
 
     def numbers(self, column: int) -> NDArray[np.float64]:
         """NaN where a cell is blank; an error where it is anything else but a finite number."""
-        cells = self._columns[column]
+        cells = self.columns[column]
         values, others, marks, unit = self._survey(column)
         if marks & {".?", ",?"} and not marks & set(".,"):  # the other columns may tell
             numeric = (at for at in range(len(self.names)) if self.kind(at) is Kind.NUMBER)
@@ -120,14 +123,32 @@ class Sheet:
             moments = dates.from_numbers(self.numbers(column))
         else:
             moments = dates.parse_dates(self.text(column))
-        for row in compress(count(), map(not_, moments)):
-            if not is_missing(self._columns[column][row]):
+        for row in () if all(moments) else compress(count(), map(not_, moments)):
+            if not is_missing(self.columns[column][row]):
                 raise self.error(row, column, "is not a date; write it as YYYY-MM-DD hh:mm:ss")
         return moments
 
     def error(self, row: int, column: int, problem: str) -> RecordError:
         name = self.names[column] or column + 1
         return RecordError(f"row {self.lines[row]}, column {name!r}: {self.text(column)[row]!r} {problem}")
+
+
+class ListedRows(list[Row]):
+    """Rows that were split some other way, with what `SplitRows` tells of its own."""
+
+    @property
+    def widths(self) -> NDArray[np.integer]:
+        return np.fromiter(map(len, self), np.intp)
+
+    @property
+    def initials(self) -> NDArray[np.uint8]:
+        return np.array([min(ord(str(row[0])[:1] or "\0"), 255) if row else 0 for row in self], np.uint8)
+
+    def column(self, column: int, rows: NDArray[np.intp]) -> Sequence[Any]:
+        return [self[row][column] if column < len(self[row]) else "" for row in rows.tolist()]
+
+
+Rows = SplitRows | ListedRows
 
 
 def read_sheet(
@@ -141,52 +162,49 @@ def read_sheet(
     return as_sheet(*read_cells(Path(path), rank, peek), rank, ragged)
 
 
-def read_cells(path: Path, rank: HeaderRank | None = None, peek: bool = False) -> tuple[list[Row], str]:
+def read_cells(path: Path, rank: HeaderRank | None = None, peek: bool = False) -> tuple[Rows, str]:
     """All rows, and their separator. Of a workbook, the longest sheet with a header."""
     check_bytes(path.stat().st_size * (not peek), MAX_SHEET_BYTES)
     with refusing_damage():
         if not is_workbook(path):
             return _read_text(path, peek)
-        tables = [read() for read in open_workbook(path).values()]
+        tables = [ListedRows(read()) for read in open_workbook(path).values()]
     return max(tables, key=lambda rows: (max(map(rank or bool, rows[:HEAD_ROWS]), default=0), len(rows))), ""
 
 
-def as_sheet(rows: list[Row], separator: str, rank: HeaderRank | None = None, ragged: bool = False) -> Sheet:
+def as_sheet(rows: Rows, separator: str, rank: HeaderRank | None = None, ragged: bool = False) -> Sheet:
     top, first, names, units = find_header(rows[:HEAD_ROWS], rank)
-    width = len(names)
-    body = {  # nearly every row begins with a letter or a digit, which is quicker to tell than a remark
-        line: row
-        for line, row in enumerate(rows[first:], first + 1)
-        if (row and str(row[0])[:1].isalnum()) or not _is_remark(row)
-    }
+    kept = np.arange(len(rows)) >= first
+    for row in np.flatnonzero(kept & _MAY_BEGIN_A_REMARK[rows.initials]).tolist():
+        kept[row] = not _is_remark(rows[row])
+    body = np.flatnonzero(kept)
     # A row that begins with its label is no total, even if the label is "average".
     labelled = re.fullmatch("|".join(LABEL), compact(names[0]))
-    while body and not labelled and is_summary(body[next(reversed(body))]):
-        body.popitem()
-    for line in list(compress(body, map(width.__ne__, map(len, body.values())))):
-        if filled(body[line][width:]) and not ragged:
+    while len(body) and not labelled and is_summary(rows[int(body[-1])]):
+        body = body[:-1]
+    for row in () if ragged else body[rows.widths[body] > len(names)].tolist():
+        if filled(rows[row][len(names) :]):
             raise RecordError(
-                f"row {line} has more cells than the header; quote cells that hold {separator!r}"
+                f"row {row + 1} has more cells than the header; quote cells that hold {separator!r}"
             )
-        body[line] = [*body[line], *[""] * width][:width]
-    if not body and not ragged:
+    if not len(body) and not ragged:
         raise RecordError("the table has no rows")
-    return Sheet(names, units, list(body.values()), list(body), separator, list(filter(filled, rows[:top])))
+    columns = [rows.column(column, body) for column in range(len(names))]
+    return Sheet(names, units, columns, (body + 1).data, separator, list(filter(filled, rows[:top])))
 
 
-def _read_text(path: Path, peek: bool) -> tuple[list[Row], str]:
+def _read_text(path: Path, peek: bool) -> tuple[Rows, str]:
     with _open_largest(path) if is_zipfile(path) else open_text(path) as file:
         content = file.read(_PEEK_BYTES if peek else MAX_SHEET_BYTES + 1)
     check_bytes(len(content), MAX_SHEET_BYTES, "unpacked, the file")
     text = decode(content)
     if peek and len(text) > _PEEK_BYTES // 2:
         text = text[: max(map(text.rfind, "\r\n"))]
-    separator = find_separator(text[:1_000_000].splitlines()[:HEAD_ROWS])
+    head = text[:1_000_000].split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    separator = find_separator("\n".join(head).splitlines()[:HEAD_ROWS])
     if separator == WHITESPACE:
-        return [split_line(line, WHITESPACE) for line in text.splitlines()], separator
-    lines = io.StringIO(text, newline="")  # a quoted remark may run over several
-    # The garbage collector would pass over lists again and again, but lets tuples of text be.
-    return list(map(tuple, csv.reader(lines, delimiter=separator, skipinitialspace=True))), separator
+        return ListedRows(split_line(line, WHITESPACE) for line in text.splitlines()), separator
+    return SplitRows(text, separator), separator
 
 
 def _open_largest(path: Path) -> IO[bytes]:
@@ -216,23 +234,21 @@ def read_times(sheet: Sheet) -> tuple[datetime | None, ...] | None:
     times = sheet.times(columns[0])
     if len(columns) > 1:
         times = list(map(_join, times, sheet.times(columns[1])))
-    if all(not time or time.date() == UNDATED.date() for time in times):
+    local, ahead = clock_readings(times)
+    since, known = (local - posix(UNDATED)) / DAY, np.isfinite(local)
+    if np.all((since[known] >= 0) & (since[known] < 1)):
         return None
-    local, undated = not next(filter(None, times)).tzinfo, UNDATED.year
-    for row, time in enumerate(times):
-        if time and time.year == undated:
-            raise sheet.error(row, columns[-1], "has no date; write it as YYYY-MM-DD hh:mm:ss")
-        if time and (time.tzinfo is None) != local:
-            raise sheet.error(
-                row, columns[-1], "differs from the rows above: give every time a zone, or none"
-            )
+    for row in np.flatnonzero((since >= 0) & (since < 366))[:1]:
+        raise sheet.error(row, columns[-1], "has no date; write it as YYYY-MM-DD hh:mm:ss")
+    for row in np.flatnonzero(known & (np.isnan(ahead) != np.isnan(ahead[known.argmax()])))[:1]:
+        raise sheet.error(row, columns[-1], "differs from the rows above: give every time a zone, or none")
     return tuple(times)
 
 
 def _is_elapsed(sheet: Sheet, column: int) -> bool:
     if sheet.kind(column) is not Kind.NUMBER:
         return False
-    numbers = sheet.numbers(column)[:: len(sheet.rows) // _KIND_ROWS + 1]
+    numbers = sheet.numbers(column)[:: len(sheet.lines) // _KIND_ROWS + 1]
     return 2 * sum(map(bool, dates.from_numbers(numbers))) <= np.isfinite(numbers).sum()
 
 

@@ -11,11 +11,15 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
+from pyshm._native.clock import clock_readings
+from pyshm._native.text import read_column
 from pyshm.errors import RecordError, naming, refusing_damage
 from pyshm.files import FilePath
 from pyshm.readers.dates import DAY, posix
 from pyshm.readers.headers import NOT_THE_AIR, split_unit, temperature_rank
 from pyshm.readers.sheets import (
+    ListedRows,
+    Rows,
     Sheet,
     as_sheet,
     degrees_of,
@@ -54,10 +58,10 @@ def _lcd_degrees(sheet: Sheet, values: Floats) -> str:
 def _ghcn_degrees(sheet: Sheet, values: Floats) -> str:
     """The archive has whole tenths of °C and of mm. An order has °C with decimals, or whole °F and inches."""
     rain = np.concatenate([[0], *(sheet.numbers(at) for at in [sheet.find("prcp")] if at is not None)])
-    padded = any(str(cell).startswith("  ") for cell in sheet.rows[0])
+    padded = any(str(cell).startswith("  ") for cell in next(sheet.rows))
     clues = {
         "c": not _is_whole(values),
-        "f": not _is_whole(rain) or any(cell == "0.00" for cell in sheet.rows[0]),
+        "f": not _is_whole(rain) or "0.00" in next(sheet.rows),
         "tenths": padded or np.nanmax(rain) > 0 or np.any(np.abs(values[values > -999]) > 135),
     }
     if not any(clues.values()):
@@ -99,7 +103,8 @@ class Weather:
     def at(self, times: Iterable[datetime | None]) -> Floats:
         """The temperature in °C at each time, between the readings either side. NaN where none is near."""
         times = list(times)
-        if self.step < DAY and any(time and bool(time.tzinfo) != self.zoned for time in times):
+        local, ahead = clock_readings(times)
+        if self.step < DAY and np.any(np.isfinite(local) & (np.isfinite(ahead) != self.zoned)):
             raise RecordError(
                 f"{self.path}: its times have a zone, but the records' have none; write theirs with one, as "
                 "in 2024-03-01T10:00+01:00, or give the weather in their local time and name no zone"
@@ -110,9 +115,7 @@ class Weather:
             )
         # A daily table goes by the calendar of the records' own zone.
         daily = self.step >= DAY and not self.zoned
-        wanted = np.array(
-            [posix(time.replace(tzinfo=None) if daily else time) if time else np.nan for time in times]
-        )
+        wanted = local if daily else local - np.nan_to_num(ahead)
         after = np.searchsorted(self.seconds, wanted)
         sides = np.clip([after - 1, after], 0, len(self.seconds) - 1)
         away = np.abs(self.seconds[sides] - wanted)
@@ -131,25 +134,26 @@ def read_weather(path: FilePath) -> Weather:
         service = next((one for one in _SERVICES if None not in map(sheet.find, one.columns.split())), None)
         temperatures, degrees = _temperatures(sheet, service)
         times = _times(sheet)
-        kept = np.isfinite(temperatures) & np.fromiter(map(bool, times), bool)
+        local, ahead = clock_readings(times)
+        kept = np.isfinite(temperatures + local)
         if not kept.any():
             raise RecordError("no row has both a time and a temperature")
         station = sheet.find(_STATION)
         if station is not None and len(stations := sorted(set(sheet.text(station)) - {""})) > 1:
             raise RecordError(f"it holds several stations, {', '.join(stations[:5])}; keep the nearest")
-        dated = list(filter(None, compress(times, kept.tolist())))
-        zone = dated[0].tzinfo or _zone(sheet) or (service and service.zone)
-    seconds = np.fromiter(map(posix, dated), float)
-    if zone and not dated[0].tzinfo:
-        seconds -= _offsets(dated, seconds, zone)
+        stated = np.isfinite(ahead[kept][0])
+        zone = None if stated else _zone(sheet) or (service and service.zone)
+    seconds = local[kept] - np.nan_to_num(ahead[kept])
+    if zone:
+        seconds -= _offsets(list(filter(None, compress(times, kept.tolist()))), seconds, zone)
         seconds -= 3600 * (seconds < posix(_DWD_UTC_SINCE)) * ("TT_10" in sheet.names)
     seconds, place, repeats = np.unique(seconds, return_inverse=True, return_counts=True)
     step = float(np.median(np.diff(seconds))) if len(seconds) > 1 else 0.0
-    if not any(time.hour or time.minute for time in dated):  # a day's mean stands for its noon
+    if np.all(local[kept] % DAY < 60):  # a day's mean stands for its noon
         seconds, step = seconds + DAY / 2, DAY
     means = np.bincount(place, temperatures[kept]) / repeats
     unit = {"f": "°F (Fahrenheit)", "k": "K", "tenths": "tenths of °C"}.get(degrees, "°C")
-    return Weather(str(path), seconds, means, bool(zone), step, unit)
+    return Weather(str(path), seconds, means, bool(stated or zone), step, unit)
 
 
 def _is_header(row: Row) -> bool:
@@ -159,14 +163,14 @@ def _is_header(row: Row) -> bool:
     )
 
 
-def _longest_block(rows: list[Row]) -> list[Row]:
+def _longest_block(rows: Rows) -> Rows:
     """Open-Meteo saves current, hourly and daily values as several tables. The others are blanked."""
-    tops = [at for at, row in enumerate(rows) if row and row[0] == "time"]
+    tops = [at for at in np.flatnonzero(rows.initials == ord("t")).tolist() if rows[at][0] == "time"]
     if len({tuple(rows[top]) for top in tops}) < 2:
         return rows
     blocks = pairwise([*tops, len(rows)])
     first, stop = max(blocks, key=lambda block: (_is_header(rows[block[0]]), block[1] - block[0]))
-    return [*rows[: tops[0]], rows[first], *[[""]] * (first - tops[0]), *rows[first + 1 : stop]]
+    return ListedRows([*rows[: tops[0]], rows[first], *[[""]] * (first - tops[0]), *rows[first + 1 : stop]])
 
 
 def _temperatures(sheet: Sheet, service: Service | None) -> tuple[Floats, str]:
@@ -177,10 +181,12 @@ def _temperatures(sheet: Sheet, service: Service | None) -> tuple[Floats, str]:
             "the table has no temperature column, other than any for extremes or dew points; "
             "head the air's or the deck's 'temperature (°C)'"
         )
-    texts = sheet.text(column)
-    readings = {text: (_CODED.sub(r"\1.\2", _UNSURE.sub("", text)),) for text in set(texts)}
-    rows: list[Row] = list(map(readings.__getitem__, texts))
-    own = replace(sheet, names=[sheet.names[column]], units=[sheet.units[column]], rows=rows)
+    _, marks, others = read_column(cells := sheet.columns[column], "")
+    if others or marks - {".", ".?"}:
+        texts = sheet.text(column)
+        readings = {text: _CODED.sub(r"\1.\2", _UNSURE.sub("", text)) for text in set(texts)}
+        cells = [readings[text] for text in texts]
+    own = replace(sheet, names=[sheet.names[column]], units=[sheet.units[column]], columns=[cells])
     values = own.numbers(0)
     degrees = degrees_of(own, 0) or (service or Service("")).degrees
     degrees = degrees if isinstance(degrees, str) else degrees(sheet, values)
@@ -209,7 +215,7 @@ def _times(sheet: Sheet) -> list[datetime | None]:
             return list(times)
         hours = np.nan_to_num(sheet.numbers(parts[3]))
         return [time and time + timedelta(hours=hour) for time, hour in zip(times, hours, strict=True)]
-    fields = [np.zeros(len(sheet.rows)) if column is None else sheet.numbers(column) for column in parts]
+    fields = [np.zeros(len(sheet.lines)) if column is None else sheet.numbers(column) for column in parts]
     with refusing_damage():
         return [
             datetime(int(year), int(month), int(day)) + timedelta(hours=hour, minutes=minute)

@@ -180,7 +180,7 @@ def test_a_fleet_has_each_dated_crossing_once():
     Path("f/events.csv").write_text("bridge,date,event,note\nMill,2026-05-01,inspected,\n")
     for sources in "f", sorted(Path("f").iterdir()):
         entries, (rejection,), refused, _ = read_fleet(sources)
-        assert [(entry.source.name, Path(entry.vehicle).name, str(entry.day)) for entry in entries] == [
+        assert [(entry.path.name, Path(entry.vehicle).name, str(entry.day)) for entry in entries] == [
             ("1.npz", "a", "2026-05-21"),
             ("2.npz", "a", "2026-05-22"),
             ("0.npz", "bus", "2026-05-22"),
