@@ -8,11 +8,12 @@ import numpy as np
 from pyshm.comparison.result import ModeShift
 from pyshm.history.series import Finding, Series, Trend
 from pyshm.modal.gauge import Gauge
-from pyshm.record import Flags
+from pyshm.record import Flags, Indices
 
 NEWEST = 4  # passes in a row that were of no use, which withhold "unchanged"
 
 _FADING = 1, 2, 4, 8, 16, 32, 64  # the newest passes, in which a quantity may have faded
+_WEIGHED = 4 * _FADING[-1]  # passes
 _FADED = 0.02  # over their number: the p-value at which the newest passes show it too seldom
 
 
@@ -22,7 +23,7 @@ class Followed(NamedTuple):
     trend: Trend
     tried: Gauge  # of all that could have
     fresh: bool  # it was seen lately
-    passes: int  # of the bridge, in all
+    passes: Indices  # the bridge's, but for those that are pending
 
     @property
     def is_mode(self) -> bool:
@@ -51,7 +52,9 @@ class Followed(NamedTuple):
         """How many of the newest passes show it far more seldom than those before them; or 0."""
         if self.is_mode:
             return _faded(np.isfinite(self.tried.variances), 1)
-        return _faded(np.isin(np.arange(self.gauge.rows[0], self.passes), self.gauge.rows), NEWEST)
+        return _faded(
+            np.isin(self.passes[self.passes >= self.gauge.rows[0]][-_WEIGHED:], self.gauge.rows), NEWEST
+        )
 
     @property
     def hertz(self) -> float:
@@ -74,7 +77,7 @@ class Followed(NamedTuple):
 
 
 def _faded(seen: Flags, fewest: int) -> int:
-    seen = seen[-4 * _FADING[-1] :]
+    seen = seen[-_WEIGHED:]
     total, shown = len(seen), int(seen.sum())
     for count in (count for count in _FADING if fewest <= count <= total / 2):
         ways = sum(comb(shown, k) * comb(total - shown, count - k) for k in range(seen[-count:].sum() + 1))

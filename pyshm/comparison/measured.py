@@ -25,6 +25,7 @@ class Measured:
         evidence: Fields of a `Comparison`.
         layout: None for passes that hold no road, which are judged on their modes alone.
         unlevelled: Why there are no levels, as a clause.
+        pending: Those passes left out that only wait for more of their kind, and so speak of no change.
     """
 
     gauges: Sequence[Gauge] = ()
@@ -37,6 +38,7 @@ class Measured:
     evidence: Mapping[str, Any] = field(default_factory=dict)
     layout: SpanLayout | None = None
     unlevelled: str = ""
+    pending: Sequence[int] = ()
 
     def with_deck(self, on_deck: "Measured") -> "Measured":
         """With what the deck method found in the same passes. It gives no shapes."""
@@ -62,6 +64,7 @@ class Measured:
             gauges=[replace(one, rows=number[one.rows], known=number[one.known]) for one in self.gauges],
             left_out={rows[row]: item for row, item in self.left_out.items()},
             obstacles={rows[row]: text for row, text in self.obstacles.items()},
+            pending=[rows[row] for row in self.pending],
         )
 
     def before(self, stop: int) -> "Measured":

@@ -42,7 +42,7 @@ def measure_pair(crossings: Sequence[Crossing], split: int, layout: SpanLayout) 
     sets = range(max(0, split - _SEARCHED), split), range(split, len(crossings))
     before, after = (_spectrum(runs, rows, meters.modes[0].mode if meters.modes else None) for rows in sets)
     road = replace(measured.evidence["road"], baseline_db=before, recent_db=after)
-    return replace(measured, gauges=gauges, evidence={**measured.evidence, "road": road})
+    return replace(measured, gauges=gauges, pending=(), evidence={**measured.evidence, "road": road})
 
 
 class RoadHistory:
@@ -131,6 +131,7 @@ class _Meters:
             conditions=("speed",),
             evidence={"road": road, "surface_changed": resurfaced},
             layout=runs.layout,
+            pending=runs.pending,
             unlevelled="" if levels else _why_no_level(runs),
         )
 

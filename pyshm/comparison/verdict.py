@@ -48,9 +48,10 @@ class Judgement:
         self._occasions, self._false_alarm = occasions, false_alarm
         tried = [gauge for gauge in measured.gauges if np.isfinite(gauge.variances).any()]
         series = series_of([gauge.seen for gauge in tried], known)
+        self._settled = np.setdiff1d(np.arange(len(entries)), measured.pending, assume_unique=True)
         trends = follow(series, occasions, false_alarm, shelf)
         self._all = [
-            Followed(gauge.seen, one, trend, gauge, one.days[-1] >= known.fresh_from, len(entries))
+            Followed(gauge.seen, one, trend, gauge, one.days[-1] >= known.fresh_from, self._settled)
             for gauge, one, trend in zip(tried, series, trends, strict=True)
         ]
         self._modes = [one for one in self._all if one.is_mode]
@@ -107,8 +108,8 @@ class Judgement:
         return follow([rest], self._occasions, _CONFIRMED)[0].finding == one.trend.finding
 
     def _useless(self) -> str:
-        left_out, count = self._measured.left_out, len(self._entries)
-        newest = [left_out[row].reason for row in range(max(count - NEWEST, 0), count) if row in left_out]
+        left_out = self._measured.left_out
+        newest = [left_out[row].reason for row in self._settled[-NEWEST:].tolist() if row in left_out]
         if not self._all or len(newest) < NEWEST:
             return ""
         return f"But none of the newest passes could be used: {Counter(newest).most_common(1)[0][0]}."

@@ -206,3 +206,16 @@ def test_a_mode_whose_first_shape_stops_short_clears_the_deck_once_it_is_seen_wh
     monkeypatch.setattr("pyshm.comparison.road.find_modes", short_at_first)
     assert line(cracked, 27, jobs=1).spans == "inconclusive"
     assert line(cracked, 39, jobs=1).status == "unchanged"
+
+
+def test_a_new_vans_first_passes_take_no_clearance_away(tmp_path):
+    folder = save(tmp_path / "van", crossings(0, 40, field.CREEK), crossings(40, 43, field.CREEK, name="new"))
+    rows = (folder / "crossings.csv").read_text().splitlines()
+    vans = ["vehicle", *["old"] * 160, *["new"] * 12]
+    (folder / "crossings.csv").write_text(
+        "".join(f"{row},{van}\n" for row, van in zip(rows, vans, strict=True))
+    )
+    assert [(found.supports, found.action) for found in (line(folder, 39), line(folder, 42))] == [
+        ("unchanged", "none")
+    ] * 2
+    assert line(folder, 70).supports == "inconclusive"

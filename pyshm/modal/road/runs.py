@@ -77,6 +77,11 @@ class Runs:
         return self.surfaces[at] if likeness > _SAME_SURFACE else len(self.runs)
 
     @property
+    def pending(self) -> list[int]:
+        """The first crossings of a new vehicle, direction or paving, which are too few to be tried yet."""
+        return [index for sorter in self._sorters.values() for index in sorter.untried]
+
+    @property
     def left_out(self) -> dict[int, LeftOut]:
         """Unnamed."""
         unused = set(range(self.count)).difference(*(run.indices.tolist() for run in self.runs))
@@ -112,6 +117,10 @@ class _Sorter:
         self._wanted = founding  # waiting passes, for the next attempt to found a run
         self._today, self._now = 0, 0  # the newest batch and the newest pass that an attempt has met
         self._unmatched: Run | None = None
+
+    @property
+    def untried(self) -> list[int]:
+        return [] if self._now else [one.index for one in self._waiting]
 
     def add(self, passes: list[Pass]) -> list[Run]:
         """Gives the runs that these found."""
