@@ -36,7 +36,7 @@ typedef enum {
 /* A short English phrase; never NULL. */
 const char *shm_status_text(shm_status status);
 
-/* The vector path in use: "avx2", "sse2", "neon" or "scalar". */
+/* The vector path in use: "avx512", "avx2", "sse2", "neon" or "scalar". */
 const char *shm_simd_path(void);
 
 /* ---- Real FFT ---------------------------------------------------------------------------------------- */

@@ -6,6 +6,7 @@
 #include "shm.h"
 
 #define SHM_ARENA_ALIGNMENT 32u
+#define SHM_LINE_BYTES 64u /* of the cache, and of the widest vector */
 #define SHM_ARENA_FULL (SIZE_MAX / 2)
 
 /* Marks a function that runs once, so that it is compiled for size. */
@@ -39,6 +40,14 @@ static inline void *shm_arena_take(shm_arena *arena, size_t count, size_t item_b
     }
     arena->used += (count * item_bytes + SHM_ARENA_ALIGNMENT - 1) & ~(size_t)(SHM_ARENA_ALIGNMENT - 1);
     return arena->base ? arena->base + start : NULL;
+}
+
+/* Likewise, from the start of a line. */
+static inline void *shm_arena_take_lines(shm_arena *arena, size_t count, size_t item_bytes)
+{
+    unsigned char *const place = shm_arena_take(arena, count, item_bytes);
+    shm_arena_take(arena, 1, SHM_LINE_BYTES - SHM_ARENA_ALIGNMENT);
+    return place ? place + (uintptr_t)place % SHM_LINE_BYTES : NULL;
 }
 
 /* Takes a buffer of scratch, and offers it again to buffers that are in use only while it is idle. */

@@ -22,10 +22,6 @@
 
 #define ROOT_HALF 0.707106781f
 
-typedef struct {
-    float re[8], im[8];
-} row;
-
 typedef enum { SPECTRUM, POWER, ADDED_POWER } output;
 
 typedef struct {
@@ -37,6 +33,7 @@ static inline size_t first_radix(size_t padded) { return padded & 0x55555555u ? 
 
 #define SHM_KERNELS "shm_fft_kernels.h"
 #define SHM_REAL_BYTES 4
+#define SHM_WIDEST_TOO
 #include "simd/shm_simd_each.h"
 
 int shm_fft_size_is_valid(size_t size) { return size >= 2 && size <= SHM_MAX_FFT && !(size & (size - 1)); }
@@ -73,7 +70,7 @@ SHM_SET_UP void shm_fft_setup(shm_fft *fft, shm_arena *arena, size_t size)
     fft->size = size;
     fft->padded = padded;
     fft->data = shm_arena_lend(arena, padded + 8, sizeof(float));
-    if ((uintptr_t)fft->data % sizeof(row)) /* so that a row is one cache line */
+    if ((uintptr_t)fft->data % SHM_LINE_BYTES) /* so that a row is one cache line */
         fft->data += 8;
     if (padded <= LARGEST_TABULATED) {
         fft->blocks = BLOCKS;
@@ -97,7 +94,7 @@ void shm_fft_pick_bins(const shm_fft *fft, const float *padded_bins, float *bins
 
 void shm_fft_frame(shm_fft *fft, const shm_window *window, const float *x, float *re, float *im)
 {
-    SHM_DISPATCH(transform_frame_f32)(fft, window, x, im ? SPECTRUM : POWER, re, im);
+    SHM_DISPATCH_WIDEST(transform_frame_f32)(fft, window, x, im ? SPECTRUM : POWER, re, im);
     shm_fft_pick_bins(fft, re, re);
     if (im)
         shm_fft_pick_bins(fft, im, im);
@@ -105,7 +102,7 @@ void shm_fft_frame(shm_fft *fft, const shm_window *window, const float *x, float
 
 void shm_fft_add_power(shm_fft *fft, const shm_window *window, const float *x, float *sums)
 {
-    SHM_DISPATCH(transform_frame_f32)(fft, window, x, ADDED_POWER, sums, NULL);
+    SHM_DISPATCH_WIDEST(transform_frame_f32)(fft, window, x, ADDED_POWER, sums, NULL);
 }
 
 static shm_fft *lay_out_public(shm_arena *arena, size_t size)
@@ -138,7 +135,7 @@ static void run_padded(shm_fft *fft, const float *x, float *re, float *im)
 {
     float values[SMALLEST_PADDED + 2] = {0}, *const padded_im = values + SMALLEST_PADDED / 2 + 1;
     memcpy(values, x, fft->size * sizeof *x);
-    SHM_DISPATCH(transform_f32)(fft, values, values, padded_im);
+    SHM_DISPATCH_WIDEST(transform_f32)(fft, values, values, padded_im);
     shm_fft_pick_bins(fft, values, re);
     shm_fft_pick_bins(fft, padded_im, im);
 }
@@ -150,6 +147,6 @@ shm_status shm_fft_run(shm_fft *fft, const float *x, float *re, float *im)
     if (fft->size < fft->padded)
         run_padded(fft, x, re, im);
     else
-        SHM_DISPATCH(transform_f32)(fft, x, re, im);
+        SHM_DISPATCH_WIDEST(transform_f32)(fft, x, re, im);
     return SHM_OK;
 }

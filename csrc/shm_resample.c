@@ -3,29 +3,28 @@
    need only pass what the sharp one passes, and stop what would fold onto that.
    Both are Kaiser-windowed sincs. */
 #include "shm_arena.h"
-#include "shm_dense.h"
+#include "shm_convolve.h"
 
-/* Reaches are on each side, in samples at the lower rate. Beta trades stopband depth for transition width. */
-#define SHARP_REACH 32
+/* Reaches are on each side, in samples at the lower rate. Beta trades stopband depth for transition width.
+   These give the filter from the grid SHM_GRID_TAPS. */
+#define SHARP_REACH (SHM_SHARP_TAPS / 2)
 #define SHARP_BETA 9.85
 #define SHORT_BETA 11.0
 #define SHORT_REACH_BY_WIDTH 3.5 /* the reach that this beta needs, times the width of the transition */
 #define PASSBAND 0.45            /* of the lower rate */
 #define WIDEST_TRANSITION 0.9    /* from the sharp stopband, at 0.55, to what the grid folds onto it */
-#define GRID_TAPS 16             /* what these give the filter from the grid */
 #define LEAST_PHASES 256         /* rows of the short filter's table, for each sample at the lower rate */
 
 /* A step this near to the decimation makes its own grid, every other point of which is an output. */
 #define SAME_STEP 0.0051
 
-#define BLOCK 512                 /* samples at the lower rate that are worked on at a time, on the stack */
-#define CHUNK (8 * SHM_MAX_LANES) /* values at a time */
+#define BLOCK 512 /* samples at the lower rate that are worked on at a time, on the stack */
 
 #define ONE_SAMPLE 4294967296.0
 
 /* Positions, as whole samples from some origin and fractions in 1 / ONE_SAMPLE. */
 typedef struct {
-    uint32_t whole[CHUNK], fraction[CHUNK];
+    uint32_t whole[SHM_CHUNK], fraction[SHM_CHUNK];
 } places;
 
 /* The short filter at evenly spaced phases, between which it is interpolated linearly. */
@@ -63,7 +62,7 @@ static size_t phase_period(double step, size_t *spacing)
     return 0;
 }
 
-static size_t whole_chunks(size_t count) { return (count + CHUNK - 1) / CHUNK * CHUNK; }
+static size_t whole_chunks(size_t count) { return (count + SHM_CHUNK - 1) / SHM_CHUNK * SHM_CHUNK; }
 
 #define SHM_KERNELS "shm_resample_kernels.h"
 #define SHM_REAL_BYTES 4
@@ -107,7 +106,7 @@ static table make_table(shm_arena *arena, double stretch)
     while ((1u << phase_bits) * stretch < LEAST_PHASES)
         phase_bits++;
     const uint32_t phases = 1u << phase_bits;
-    float *const rows = shm_arena_take(arena, (size_t)(phases + 1) * taps, sizeof(float));
+    float *const rows = shm_arena_take_lines(arena, (size_t)(phases + 1) * taps, sizeof(float));
     for (uint32_t phase = 0; rows && 2 * phase <= phases; phase++) {
         float *const row = rows + (size_t)phase * taps, *const mirror =
                                                             rows + (size_t)(phases - phase) * taps;

@@ -4,6 +4,7 @@
 
 #define SHM_KERNELS "shm_scorer_kernels.h"
 #define SHM_REAL_BYTES 4
+#define SHM_WIDEST_TOO
 #include "simd/shm_simd_each.h"
 
 static int has_kernel(uint32_t head) { return head >= SHM_HEAD_POLYNOMIAL && head <= SHM_HEAD_SIGMOID; }
@@ -123,8 +124,8 @@ shm_status shm_scorer_run(const shm_scorer *scorer, const shm_scratch *scratch, 
     const uint32_t head = scorer->header.head;
     float *x = scratch->inputs, *const scores = scratch->scores;
     for (size_t row = 0; row < count; row++)
-        if (!SHM_DISPATCH(standardise_f32)(scorer, (const char *)rows + row * row_bytes, are_double,
-                                           x + row * shm_padded(scorer->inputs)))
+        if (!SHM_DISPATCH_WIDEST(standardise_f32)(scorer, (const char *)rows + row * row_bytes, are_double,
+                                                  x + row * shm_padded(scorer->inputs)))
             return SHM_NOT_FINITE;
     if (scorer->projection.rows) {
         pair_padded(SHM_DOT_PRODUCT, &scorer->projection, x, count, scratch->projected);

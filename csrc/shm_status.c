@@ -35,7 +35,7 @@ const char *shm_simd_path(void)
 #if SHM_BASE_VECTOR_BYTES == 0
     return SHM_USE_WIDE ? "neon" : "scalar";
 #elif defined __SSE2__
-    return SHM_USE_WIDE ? "avx2" : "sse2";
+    return SHM_USE_WIDEST ? "avx512" : SHM_USE_WIDE ? "avx2" : "sse2";
 #else
     return "neon";
 #endif

@@ -21,7 +21,7 @@ int shm_vmd_is_valid(const shm_vmd_config *config)
 
 void shm_vmd_layout(shm_vmd *vmd, shm_arena *arena, const shm_vmd_config *config, int lose_tables)
 {
-    const size_t real_bytes = config->precision, vector_pair = 2 * SHM_MAX_LANES;
+    const size_t real_bytes = config->precision, vector_pair = 2 * SHM_LINE_BYTES / real_bytes;
     memset(vmd, 0, sizeof *vmd);
     vmd->config = *config;
     int exponent;
@@ -34,7 +34,7 @@ void shm_vmd_layout(shm_vmd *vmd, shm_arena *arena, const shm_vmd_config *config
     vmd->remainders = shm_arena_take(arena, config->channels, row_bytes);
     vmd->multipliers = config->tau > 0 ? shm_arena_take(arena, config->channels, row_bytes) : NULL;
     vmd->centres = shm_arena_take(arena, config->modes, real_bytes);
-    vmd->sums = shm_arena_take(arena, config->modes, 3 * SHM_MAX_LANES * real_bytes);
+    vmd->sums = shm_arena_take(arena, config->modes, 3 * real_bytes);
     vmd->order = shm_arena_take(arena, config->modes, sizeof *vmd->order);
 
     shm_arena transform = *arena;
@@ -42,7 +42,7 @@ void shm_vmd_layout(shm_vmd *vmd, shm_arena *arena, const shm_vmd_config *config
     if (!lose_tables)
         *arena = transform;
     shm_dft_layout_scratch(&vmd->dct.dft, &transform);
-    vmd->modes = shm_arena_take(arena, config->modes * config->channels, row_bytes);
+    vmd->modes = shm_arena_take_lines(arena, config->modes * config->channels, row_bytes);
     shm_arena_merge(arena, &transform);
 }
 
@@ -84,15 +84,6 @@ shm_status shm_vmd_start(shm_vmd *vmd, const void *samples, const double *centre
     vmd->progress.iterations = 0;
     vmd->progress.converged = 0;
     return SHM_DISPATCH_REAL(vmd->config.precision, start)(vmd, samples, centres);
-}
-
-shm_status shm_vmd_iterate(shm_vmd *vmd, size_t limit, shm_vmd_progress *progress)
-{
-    if (!vmd || !vmd->samples || !progress)
-        return SHM_BAD_ARGUMENT;
-    SHM_DISPATCH_REAL(vmd->config.precision, iterate)(vmd, limit);
-    *progress = vmd->progress;
-    return SHM_OK;
 }
 
 void shm_vmd_rank(const shm_vmd *vmd, double *centres)

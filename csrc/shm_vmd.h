@@ -27,7 +27,7 @@ struct shm_vmd {
 
     const void *samples; /* NULL until started */
     double scale;        /* from samples to spectra */
-    double energy;       /* of the signal's spectra */
+    double noise;        /* below this energy, a mode or a peak is rounding error */
     shm_vmd_progress progress;
 };
 

@@ -28,8 +28,8 @@ SHM_INLINE cvec c_mul(cvec a, cvec b) { return c_make(a.re * b.re - a.im * b.im,
 SHM_INLINE cvec c_load(const real *re, const real *im)
 {
     cvec z = c_make(v_load(re), v_load(im));
-#ifdef V_X86
-    __asm__("" : "+x"(z.re), "+x"(z.im)); /* or GCC would load each again for each of its uses */
+#if defined V_X86 || LANES == 16
+    __asm__("" : "+v"(z.re), "+v"(z.im)); /* or GCC would load each again for each of its uses */
 #endif
     return z;
 }

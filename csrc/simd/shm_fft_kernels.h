@@ -3,8 +3,17 @@
    is kept, since the rest are conjugates. Frequencies 0 and n / 2 are real, and share the first block.
 
    A whole block has the same twiddles, so its columns fill vectors with no shuffles. Once a block is one row
-   of eight columns, the last pass turns the rows, and works on successive frequencies instead. */
+   of eight columns, the last pass turns the rows, and works on successive frequencies instead.
+
+   A vector of sixteen lanes holds two rows: two of one block at first, and in the end one each of two. */
 #include "shm_complex_kernels.h"
+
+#define ROWS (LANES > 8 ? 2 : 1)
+#define WIDTH (8 * ROWS)
+
+typedef struct {
+    float re[WIDTH], im[WIDTH];
+} K(strip);
 
 SHM_INLINE cvec K(conjugate_gap)(cvec a, cvec b) { return c_make(a.re - b.re, b.im - a.im); }
 
@@ -78,7 +87,7 @@ SHM_INLINE void K(put_first_blocks)(size_t radix, const vec *samples, float *to,
     for (size_t j = 0; j < radix / 2; j++) {
         to += j ? 2 * columns : 0;
         KEEP_STEPPING(to);
-        c_store(to, to + 8, z[j]);
+        c_store(to, to + WIDTH, z[j]);
     }
 }
 
@@ -91,7 +100,7 @@ SHM_INLINE void K(first_pass)(size_t radix, const shm_fft *fft, const float *x)
         SHM_UNROLL
         for (size_t j = 0; j < radix; j++)
             samples[j] = v_load(x + j * columns + column);
-        K(put_first_blocks)(radix, samples, data + column + column / 8 * 8, columns);
+        K(put_first_blocks)(radix, samples, data + column + column / WIDTH * WIDTH, columns);
     }
 }
 
@@ -119,11 +128,11 @@ SHM_INLINE void K(first_pass_tapered)(size_t radix, const shm_fft *fft, const sh
     for (size_t j = 0; j < radix; j++)
         ahead[j] = c_splat(coarse + (j * columns < length ? j * columns : 0) / SHM_WINDOW_STEP * 2);
 
-    for (size_t start = 0; start < columns; start += 8) {
+    for (size_t start = 0; start < columns; start += WIDTH) {
         const cvec turned = c_splat(coarse + (start < length ? start : 0) / SHM_WINDOW_STEP * 2);
         const float *step = fine + start % SHM_WINDOW_STEP;
-        const int is_inside = start + (radix - 1) * columns + 8 <= whole;
-        for (size_t column = start; column < start + 8; column += LANES, step += LANES) {
+        const int is_inside = start + (radix - 1) * columns + WIDTH <= whole;
+        for (size_t column = start; column < start + WIDTH; column += LANES, step += LANES) {
             const cvec phase = c_mul(turned, c_load(step, step + SHM_WINDOW_STEP));
             vec samples[8];
             if (is_inside) {
@@ -148,11 +157,11 @@ SHM_INLINE void K(first_pass_tapered)(size_t radix, const shm_fft *fft, const sh
     }
 }
 
-SHM_INLINE void K(split_block)(row *x, size_t quarter, int is_first, const float *w)
+SHM_INLINE void K(split_block)(K(strip) * x, size_t quarter, int is_first, const float *w)
 {
     const cvec w1 = c_splat(w), w2 = c_splat(w + 2), w3 = c_splat(w + 4);
-    for (const row *const end = x + quarter; x < end; x++)
-        for (size_t column = 0; column < 8; column += LANES) {
+    for (const K(strip) *const end = x + quarter; x < end; x++)
+        for (size_t column = 0; column < WIDTH; column += LANES) {
             cvec z[4];
             SHM_UNROLL
             for (size_t j = 0; j < 4; j++)
@@ -167,9 +176,60 @@ SHM_INLINE void K(split_block)(row *x, size_t quarter, int is_first, const float
         }
 }
 
-SHM_INLINE void K(split_blocks)(const shm_fft *fft, size_t first, size_t stop, size_t quarter)
+#if LANES == 16
+SHM_INLINE vec K(halves)(const float *low, const float *high)
 {
-    row *const x = (row *)fft->data;
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu_ps(low)), _mm256_loadu_ps(high), 1);
+}
+
+SHM_INLINE cvec K(twiddles_of_two)(const block *blocks, size_t at)
+{
+    const float *const w = blocks[0].twiddles + at, *const next = blocks[1].twiddles + at;
+    return c_make(_mm512_mask_mov_ps(v_splat(w[0]), 0xFF00, v_splat(next[0])),
+                  _mm512_mask_mov_ps(v_splat(w[1]), 0xFF00, v_splat(next[1])));
+}
+
+/* Blocks of four rows, two at a time. */
+SHM_INLINE void K(split_smallest)(const shm_fft *fft, size_t first, size_t stop)
+{
+    const block *blocks = fft->blocks + first;
+    K(strip) *x = (K(strip) *)fft->data + 2 * first;
+    for (size_t at = first; at < stop; at += 2, x += 4, blocks += 2) {
+        cvec z[4], real_first[4];
+        SHM_UNROLL
+        for (size_t j = 0; j < 2; j++) {
+            const cvec one = c_load(x[j].re, x[j].im), other = c_load(x[j + 2].re, x[j + 2].im);
+            real_first[2 * j] = z[2 * j] =
+                c_make(V_LOW_HALVES(one.re, other.re), V_LOW_HALVES(one.im, other.im));
+            real_first[2 * j + 1] = z[2 * j + 1] =
+                c_make(V_HIGH_HALVES(one.re, other.re), V_HIGH_HALVES(one.im, other.im));
+        }
+        K(join_four)
+        (z, K(twiddles_of_two)(blocks, 0), K(twiddles_of_two)(blocks, 2), K(twiddles_of_two)(blocks, 4));
+        if (at == 0) {
+            K(join_four_real)(real_first);
+            SHM_UNROLL
+            for (size_t j = 0; j < 4; j++)
+                z[j] = c_make(_mm512_mask_mov_ps(z[j].re, 0xFF, real_first[j].re),
+                              _mm512_mask_mov_ps(z[j].im, 0xFF, real_first[j].im));
+        }
+        SHM_UNROLL
+        for (size_t j = 0; j < 4; j++)
+            c_store(x[j].re, x[j].im, z[j]);
+    }
+}
+#endif
+
+SHM_INLINE void K(split_blocks)(const shm_fft *fft, size_t first, size_t stop, size_t rows)
+{
+#if LANES == 16
+    if (rows == 4) {
+        K(split_smallest)(fft, first, stop);
+        return;
+    }
+#endif
+    const size_t quarter = rows / (4 * ROWS);
+    K(strip) *const x = (K(strip) *)fft->data;
     const block *const blocks = fft->blocks;
     if (first == 0)
         K(split_block)(x, quarter, 1, BLOCKS[0].twiddles);
@@ -190,20 +250,28 @@ SHM_INLINE void K(middle_passes)(const shm_fft *fft)
             const size_t size = (size_t)1 << level, first = start >> level;
             const size_t stop = (start + cached + size - 1) >> level;
             if (LANES > 1 && size == 4)
-                K(split_blocks)(fft, first, stop, 1);
+                K(split_blocks)(fft, first, stop, 4);
             else if (first << level == start)
-                K(split_blocks)(fft, first, stop, size / 4);
+                K(split_blocks)(fft, first, stop, size);
         }
 }
 
 /* Turns LANES rows, so that each result holds one column at successive frequencies. */
-SHM_INLINE void K(gather)(const row *x, const uint32_t *rows, cvec *even, cvec *odd)
+SHM_INLINE void K(gather)(const K(strip) * x, const group *at, size_t lane, cvec *even, cvec *odd)
 {
     vec re[8], im[8];
     SHM_UNROLL
     for (size_t j = 0; j < 8; j++) {
-        re[j] = v_load(x[rows[j % LANES]].re + j / LANES * LANES);
-        im[j] = v_load(x[rows[j % LANES]].im + j / LANES * LANES);
+#if LANES == 16
+        const size_t low = at[0].rows[lane + j], high = at[1].rows[lane + j];
+        const float *const one = x[low / 8 * 4 + low % 4].re + low / 4 % 2 * 8;
+        const float *const other = x[high / 8 * 4 + high % 4].re + high / 4 % 2 * 8;
+        re[j] = K(halves)(one, other);
+        im[j] = K(halves)(one + WIDTH, other + WIDTH);
+#else
+        re[j] = v_load(x[at->rows[lane + j % LANES]].re + j / LANES * LANES);
+        im[j] = v_load(x[at->rows[lane + j % LANES]].im + j / LANES * LANES);
+#endif
     }
     SHM_UNROLL
     for (size_t j = 0; j < 8; j += LANES) {
@@ -229,7 +297,7 @@ SHM_INLINE void K(put)(output kind, float *re, float *im, size_t bin, int fallin
 }
 
 /* Frequency 0 of the columns gives every n-th bin. Then frequency n / 2 takes over their row. */
-SHM_INLINE void K(join_means)(row *x, size_t n, output kind, float *re, float *im)
+SHM_INLINE void K(join_means)(K(strip) * x, size_t n, output kind, float *re, float *im)
 {
     vec columns[8];
     cvec z[5];
@@ -249,8 +317,10 @@ SHM_INLINE void K(join_means)(row *x, size_t n, output kind, float *re, float *i
     }
     /* It is its own mirror image, so its bins are put twice. */
     const float share = kind == ADDED_POWER ? ROOT_HALF : 1;
-    for (size_t j = 0; j < 8; j += LANES)
-        c_store(x->re + j, x->im + j, c_make(v_load(x->im + j) * share, v_splat(0)));
+    for (size_t j = 0; j < 8; j++) {
+        x->re[j] = x->im[j] * share;
+        x->im[j] = 0;
+    }
 }
 
 SHM_INLINE cvec K(squared)(cvec w) { return c_make(w.re * w.re - w.im * w.im, (w.re + w.re) * w.im); }
@@ -271,18 +341,23 @@ SHM_INLINE void K(put_eight)(output kind, float *re, float *im, size_t n, size_t
 
 SHM_INLINE void K(last_pass)(const shm_fft *fft, output kind, float *re, float *im, upcoming samples)
 {
-    const row *const x = (const row *)fft->data;
+    K(strip) *const x = (K(strip) *)fft->data;
     const size_t n = fft->padded / 8;
-    K(join_means)((row *)fft->data, n, kind, re, im);
+    K(join_means)(x, n, kind, re, im);
     const group *at = fft->groups;
-    for (size_t k = 1; k <= n / 2; at++) {
+    for (size_t k = 1; k <= n / 2; at += ROWS) {
         /* This pass is busy with arithmetic, so it has time to fetch the next frame. */
-        for (int line = 0; LANES > 1 && line < 8 && samples.from < samples.to; line++, samples.from += 64)
+        for (int line = 0; LANES > 1 && line < WIDTH && samples.from < samples.to; line++, samples.from += 64)
             SHM_PREFETCH(samples.from);
         for (size_t lane = 0; lane < 8; lane += LANES, k += LANES) {
             cvec even[4], odd[4];
-            K(gather)(x, at->rows + lane, even, odd);
-            const cvec w = c_load(at->re + lane, at->im + lane), w2 = K(squared)(w), w4 = K(squared)(w2);
+            K(gather)(x, at, lane, even, odd);
+#if LANES == 16
+            const cvec w = c_make(K(halves)(at[0].re, at[1].re), K(halves)(at[0].im, at[1].im));
+#else
+            const cvec w = c_load(at->re + lane, at->im + lane);
+#endif
+            const cvec w2 = K(squared)(w), w4 = K(squared)(w2);
             const cvec eighth_on = c_make((w.re + w.im) * ROOT_HALF, (w.im - w.re) * ROOT_HALF);
             K(join_four)(odd, w2, w4, c_mul(w2, w4));
             odd[0] = c_mul(odd[0], w);
@@ -323,9 +398,19 @@ static void K(transform_frame)(const shm_fft *fft, const shm_window *window, con
 /* `x` is read before anything is written, so `re` and `im` may lie over it. */
 static void K(transform)(const shm_fft *fft, const float *x, float *re, float *im)
 {
+    if (LANES == 16 && fft->padded == SMALLEST_PADDED) { /* so few vectors that the loops should unroll */
+        const shm_fft least = {fft->size, SMALLEST_PADDED, fft->data, BLOCKS, GROUPS};
+        K(first_pass)(8, &least, x);
+        K(split_blocks)(&least, 0, 4, 4);
+        K(last_pass)(&least, SPECTRUM, re, im, (upcoming){0, 0});
+        return;
+    }
     if (first_radix(fft->padded) == 8)
         K(first_pass)(8, fft, x);
     else
         K(first_pass)(4, fft, x);
     K(finish)(fft, SPECTRUM, re, im, (upcoming){0, 0});
 }
+
+#undef ROWS
+#undef WIDTH

@@ -21,62 +21,24 @@ static float K(filter_mirrored)(const table *filter, const float *x, size_t coun
     return x[centre] + v_sum(here + (next - here) * blend);
 }
 
-/* The same for a chunk of places whose windows lie wholly inside the signal. */
-SHM_INLINE void K(filter_inside)(const float *rows, size_t taps, const float *x, const uint32_t *centres,
-                                 const uint32_t *starts, const float *blends, float *out)
-{
-    const vec first_lane = v_select(v_iota() == 0, v_splat(1), v_splat(0));
-    vec sums[CHUNK];
-    for (size_t i = 0; i < CHUNK; i++) {
-        const float *const centre = x + centres[i], *const row = rows + starts[i];
-        const vec middle = v_splat(*centre);
-        vec here = v_splat(-0.0f), next = here;
-        for (size_t tap = 0; tap < taps; tap += LANES) {
-            const vec difference = v_load(centre - (taps / 2 - 1) + tap) - middle;
-            here += v_load(row + tap) * difference;
-            if (blends)
-                next += v_load(row + taps + tap) * difference;
-        }
-        sums[i] = (blends ? here + (next - here) * blends[i] : here) + middle * first_lane;
-    }
-    for (size_t i = 0; i < CHUNK; i += LANES)
-        v_store(out + i, v_sums(sums + i));
-}
-
-/* Short filters are unrolled. */
-SHM_INLINE void K(filter_inside_any)(const table *filter, const float *x, const uint32_t *centres,
-                                     const uint32_t *starts, const float *blends, float *out)
-{
-    if (filter->taps == 16)
-        K(filter_inside)(filter->rows, 16, x, centres, starts, blends, out);
-    else if (filter->taps == 24)
-        K(filter_inside)(filter->rows, 24, x, centres, starts, blends, out);
-    else if (filter->taps == 32)
-        K(filter_inside)(filter->rows, 32, x, centres, starts, blends, out);
-    else
-        K(filter_inside)(filter->rows, filter->taps, x, centres, starts, blends, out);
-}
-
 /* The short filter at a chunk of places, counted from sample `origin`. None lies past sample `last`. */
 static void K(interpolate)(const table *filter, const float *x, size_t count, size_t origin, size_t last,
                            const places *at, float *out)
 {
     const uint32_t taps = filter->taps, bits = filter->phase_bits;
-    uint32_t rows[CHUNK], between_rows = 0; /* none is, between rates in a simple ratio */
-    float blends[CHUNK];
-    for (size_t i = 0; i < CHUNK; i++) {
+    uint32_t rows[SHM_CHUNK], between_rows = 0; /* none is, between rates in a simple ratio */
+    float blends[SHM_CHUNK];
+    for (size_t i = 0; i < SHM_CHUNK; i++) {
         rows[i] = (at->fraction[i] >> (32 - bits)) * taps;
         blends[i] = (float)(int32_t)(at->fraction[i] << bits >> 1) * (float)(2 / ONE_SAMPLE);
         between_rows |= at->fraction[i] << bits;
     }
     if (origin + 1 < taps / 2 || last + taps / 2 >= count)
-        for (size_t i = 0; i < CHUNK; i++)
+        for (size_t i = 0; i < SHM_CHUNK; i++)
             out[i] = K(filter_mirrored)(filter, x, count, origin + at->whole[i], filter->rows + rows[i],
                                         blends[i]);
-    else if (between_rows)
-        K(filter_inside_any)(filter, x + origin, at->whole, rows, blends, out);
     else
-        K(filter_inside_any)(filter, x + origin, at->whole, rows, NULL, out);
+        shm_filter_at(filter->rows, taps, x + origin, at->whole, rows, between_rows ? blends : NULL, out);
 }
 
 /* The same at a chunk of positions from 0 to count - 1. */
@@ -84,13 +46,13 @@ static void K(sample_at)(const table *filter, const float *x, size_t count, cons
                          float *out)
 {
     double least = positions[0], most = least;
-    for (size_t i = 1; i < CHUNK; i++) {
+    for (size_t i = 1; i < SHM_CHUNK; i++) {
         least = positions[i] < least ? positions[i] : least;
         most = positions[i] > most ? positions[i] : most;
     }
     const size_t origin = (size_t)least;
     places at;
-    for (size_t i = 0; i < CHUNK; i++) {
+    for (size_t i = 0; i < SHM_CHUNK; i++) {
         const uint64_t fixed = (uint64_t)(int64_t)((positions[i] - (double)origin) * ONE_SAMPLE);
         at.whole[i] = (uint32_t)(fixed >> 32);
         at.fraction[i] = (uint32_t)fixed;
@@ -106,67 +68,33 @@ static void K(sample)(const shm_resampler *resampler, const table *filter, const
     const int copies =
         filter->rows == resampler->from_grid.rows && first == floor(first) && (step == 1 || step == 2);
     places ahead;
-    for (uint64_t i = 0, fixed = 0; i < CHUNK && !copies; i++, fixed += (uint64_t)(step * ONE_SAMPLE)) {
+    for (uint64_t i = 0, fixed = 0; i < SHM_CHUNK && !copies; i++, fixed += (uint64_t)(step * ONE_SAMPLE)) {
         ahead.whole[i] = (uint32_t)(fixed >> 32);
         ahead.fraction[i] = (uint32_t)fixed;
     }
-    for (size_t done = 0; done < n; done += CHUNK, out += CHUNK) {
-        const double least = first + (double)done * step, most = least + (CHUNK - 1) * step;
+    for (size_t done = 0; done < n; done += SHM_CHUNK, out += SHM_CHUNK) {
+        const double least = first + (double)done * step, most = least + (SHM_CHUNK - 1) * step;
         if (least < 0 || most >= (double)(count - 1)) {
-            double mirrored[CHUNK];
-            for (size_t i = 0; i < CHUNK; i++)
+            double mirrored[SHM_CHUNK];
+            for (size_t i = 0; i < SHM_CHUNK; i++)
                 mirrored[i] = folded(least + (double)i * step, count);
             K(sample_at)(filter, x, count, mirrored, out);
         } else if (copies) {
             const float *const from = x + (size_t)least;
-            for (size_t i = 0; i < CHUNK; i += LANES)
+            for (size_t i = 0; i < SHM_CHUNK; i += LANES)
                 v_store(out + i, step == 1 ? v_load(from + i)
                                            : v_even(v_load(from + 2 * i), v_load(from + 2 * i + LANES)));
         } else {
             const size_t origin = (size_t)least;
             const uint32_t fraction = (uint32_t)((least - (double)origin) * ONE_SAMPLE);
             places at;
-            for (size_t i = 0; i < CHUNK; i++) {
+            for (size_t i = 0; i < SHM_CHUNK; i++) {
                 at.fraction[i] = ahead.fraction[i] + fraction;
                 at.whole[i] = ahead.whole[i] + (at.fraction[i] < fraction);
             }
-            K(interpolate)(filter, x, count, origin, origin + at.whole[CHUNK - 1], &at, out);
+            K(interpolate)(filter, x, count, origin, origin + at.whole[SHM_CHUNK - 1], &at, out);
         }
     }
-}
-
-/* Fixed weights, centred half a sample before each of x[0] to x[n - 1], in whole chunks. `out` may lie behind
-   what is read. Taps a vector apart share their loads. */
-SHM_INLINE void K(convolve)(const float *weights, size_t taps, const float *x, size_t n, float *out)
-{
-    const size_t shared = taps < 4 * LANES ? 2 : 4;
-    for (size_t first = 0; first < n; first += 8 * LANES) {
-        const float *const from = x + first - taps / 2;
-        const vec middle = v_splat(x[first + 4 * LANES]);
-        vec sums[8];
-        SHM_UNROLL
-        for (size_t k = 0; k < 8; k++)
-            sums[k] = v_splat(0);
-        for (size_t group = 0; group < taps / shared; group++) {
-            const size_t tap = group / LANES * shared * LANES + group % LANES;
-            SHM_UNROLL
-            for (size_t load = 0; load < 7 + shared; load++) {
-                const vec difference = v_load(from + tap + load * LANES) - middle;
-                SHM_UNROLL
-                for (size_t j = 0; j < shared; j++)
-                    if (load >= j && load - j < 8)
-                        sums[load - j] += difference * weights[tap + j * LANES];
-            }
-        }
-        SHM_UNROLL
-        for (size_t k = 0; k < 8; k++)
-            v_store(out + first + k * LANES, sums[k] + middle);
-    }
-}
-
-static void K(midpoints)(const float *sharp, const float *x, size_t n, float *out)
-{
-    K(convolve)(sharp, 2 * SHARP_REACH, x, n, out);
 }
 
 static void K(decimate)(const shm_resampler *resampler, const float *x, size_t count, double step, float *out,
@@ -175,9 +103,10 @@ static void K(decimate)(const shm_resampler *resampler, const float *x, size_t c
     float even[BLOCK], odd[BLOCK + 2 * SHARP_REACH];
     for (size_t done = 0; done < out_count; done += BLOCK) {
         const size_t size = out_count - done < BLOCK ? out_count - done : BLOCK;
-        K(sample)(resampler, &resampler->to_grid, x, count, ((double)done + 0.5 - SHARP_REACH) * step, step,
-                  size + 2 * SHARP_REACH, odd);
-        K(midpoints)(resampler->sharp, odd + SHARP_REACH, size, odd);
+        K(sample)
+        (resampler, &resampler->to_grid, x, count, ((double)done + 0.5 - SHARP_REACH) * step, step,
+         size + 2 * SHARP_REACH, odd);
+        shm_convolve(resampler->sharp, SHM_SHARP_TAPS, odd + SHARP_REACH, size, odd);
         K(sample)(resampler, &resampler->to_grid, x, count, (double)done * step, step, size, even);
         for (size_t i = 0; i < size; i++)
             out[done + i] = (even[i] + odd[i]) * 0.5f;
@@ -191,11 +120,11 @@ static void K(fill_grid)(const shm_resampler *resampler, const float *x, size_t 
     const double step = resampler->decimation, start = (first - SHARP_REACH) * step;
     float even[BLOCK + 2 * SHARP_REACH], odd[BLOCK + 2 * SHARP_REACH], *const after = grid + size;
     K(sample)(resampler, &resampler->to_grid, x, count, start, step, size + 2 * SHARP_REACH, even);
-    K(midpoints)(resampler->sharp, even + SHARP_REACH + 1, size, after);
+    shm_convolve(resampler->sharp, SHM_SHARP_TAPS, even + SHARP_REACH + 1, size, after);
     if (step > 1) {
-        K(sample)(resampler, &resampler->to_grid, x, count, start + step / 2, step, size + 2 * SHARP_REACH,
-                  odd);
-        K(midpoints)(resampler->sharp, odd + SHARP_REACH, size, grid);
+        K(sample)
+        (resampler, &resampler->to_grid, x, count, start + step / 2, step, size + 2 * SHARP_REACH, odd);
+        shm_convolve(resampler->sharp, SHM_SHARP_TAPS, odd + SHARP_REACH, size, grid);
         for (size_t i = 0; i < size; i++) {
             even[SHARP_REACH + i] = (even[SHARP_REACH + i] + grid[i]) * 0.5f;
             after[i] = (after[i] + odd[SHARP_REACH + i]) * 0.5f;
@@ -213,15 +142,16 @@ static void K(fill_grid)(const shm_resampler *resampler, const float *x, size_t 
 static void K(sample_by_phase)(const table *filter, const float *grid, double first, size_t period,
                                size_t spacing, size_t n, float *out)
 {
-    float weights[GRID_TAPS], values[2 * BLOCK];
+    float weights[SHM_GRID_TAPS], values[2 * BLOCK];
     for (size_t phase = 0; phase < period; phase++) {
         const double position = first + (double)(phase * spacing) / (double)period;
         const double row = (position - floor(position)) * (1u << filter->phase_bits);
-        const float *const here = filter->rows + (size_t)row * GRID_TAPS, blend = (float)(row - floor(row));
-        for (size_t tap = 0; tap < GRID_TAPS; tap++)
-            weights[tap] = here[tap] + (here[GRID_TAPS + tap] - here[tap]) * blend;
-        K(convolve)(weights, GRID_TAPS, grid + (size_t)position + 1, (n - 1 - phase) / period * spacing + 1,
-                    values);
+        const float *const here = filter->rows + (size_t)row * SHM_GRID_TAPS,
+                           blend = (float)(row - floor(row));
+        for (size_t tap = 0; tap < SHM_GRID_TAPS; tap++)
+            weights[tap] = here[tap] + (here[SHM_GRID_TAPS + tap] - here[tap]) * blend;
+        shm_convolve(weights, SHM_GRID_TAPS, grid + (size_t)position + 1,
+                     (n - 1 - phase) / period * spacing + 1, values);
         for (size_t i = phase, at = 0; i < n; i += period, at += spacing)
             out[i] = values[at];
     }
@@ -231,13 +161,13 @@ static void K(resample)(const shm_resampler *resampler, const float *x, size_t c
                         double step, float *out, size_t out_count)
 {
     const table *const filter = &resampler->from_grid;
-    const size_t margin = GRID_TAPS / 4 + 1; /* at the lower rate */
+    const size_t margin = SHM_GRID_TAPS / 4 + 1; /* at the lower rate */
     const double per_sample = 1 / resampler->decimation,
                  span = (double)(BLOCK - 2 * margin - 2) * resampler->decimation;
     const double grid_step = 2 * step * per_sample;
     size_t spacing = 0;
     const size_t period = positions ? 0 : phase_period(grid_step, &spacing);
-    float grid[2 * BLOCK + CHUNK], values[CHUNK];
+    float grid[2 * BLOCK + SHM_CHUNK], values[SHM_CHUNK];
     for (size_t done = 0, n; done < out_count; done += n) {
         /* As many positions as one block holds. */
         double least = positions ? positions[done] : (double)done * step, most = least;
@@ -250,7 +180,7 @@ static void K(resample)(const shm_resampler *resampler, const float *x, size_t c
             }
         } else {
             n = (double)(out_count - done) * step <= span ? out_count - done : (size_t)(span / step) + 1;
-            n = n > CHUNK && done + n < out_count ? n - n % CHUNK : n;
+            n = n > SHM_CHUNK && done + n < out_count ? n - n % SHM_CHUNK : n;
             most += (double)(n - 1) * step;
         }
         const double first = floor(least * per_sample) - (double)margin;
@@ -258,19 +188,19 @@ static void K(resample)(const shm_resampler *resampler, const float *x, size_t c
         K(fill_grid)(resampler, x, count, first, size, grid);
 
         const double start = 2 * (least * per_sample - first);
-        if (period && n * spacing >= CHUNK * period) {
-            for (size_t i = 0; i < CHUNK; i++)
+        if (period && n * spacing >= SHM_CHUNK * period) {
+            for (size_t i = 0; i < SHM_CHUNK; i++)
                 grid[2 * size + i] = grid[2 * size - 1];
             K(sample_by_phase)(filter, grid, start, period, spacing, n, out + done);
             continue;
         }
-        const size_t even = positions ? 0 : n - n % CHUNK;
+        const size_t even = positions ? 0 : n - n % SHM_CHUNK;
         if (even)
             K(sample)(resampler, filter, grid, 2 * size, start, grid_step, even, out + done);
-        for (size_t at = done + even; at < done + n; at += CHUNK) {
-            const size_t chunk = done + n - at < CHUNK ? done + n - at : CHUNK;
-            double on_grid[CHUNK];
-            for (size_t i = 0; i < CHUNK; i++) {
+        for (size_t at = done + even; at < done + n; at += SHM_CHUNK) {
+            const size_t chunk = done + n - at < SHM_CHUNK ? done + n - at : SHM_CHUNK;
+            double on_grid[SHM_CHUNK];
+            for (size_t i = 0; i < SHM_CHUNK; i++) {
                 const size_t index = at + (i < chunk ? i : 0);
                 on_grid[i] = 2 * ((positions ? positions[index] : (double)index * step) * per_sample - first);
             }

@@ -18,12 +18,12 @@ SHM_INLINE void K(centre_slowly)(const shm_scorer *scorer, const void *row, int 
     }
 }
 
-/* Returns which lanes are finite. */
-SHM_INLINE ivec K(scale_into)(float *to, vec centred, const float *scale, const float *offset)
+/* Returns 0 in the lanes that are finite, and NaN in the others. */
+SHM_INLINE vec K(scale_into)(float *to, vec centred, const float *scale, const float *offset, size_t left)
 {
-    const vec value = centred * v_load(scale) + v_load(offset);
-    v_store(to, value);
-    return v_abs(value) <= FLT_MAX;
+    const vec value = centred * v_load_padded(scale, left) + v_load_padded(offset, left);
+    v_store_padded(to, value, left);
+    return value - value;
 }
 
 /* False if a value is not finite. */
@@ -34,22 +34,24 @@ static int K(standardise)(const shm_scorer *scorer, const void *row, int is_doub
     const float *const centre = scorer->centre, *const scale = scorer->scale, *const offset = scorer->offset;
     const size_t item_bytes = is_double ? sizeof(double) : sizeof(float);
     const uintptr_t next_block = (uintptr_t)row + SHM_DENSE_BLOCK * scorer->header.features * item_bytes;
-    ivec finite = (v_splat(0) == 0);
+    ivec faults = v_bits(v_splat(0));
 
     memset(to + padded - SHM_MAX_LANES, 0, SHM_MAX_LANES * sizeof *to);
     K(centre_slowly)(scorer, row, is_double, direct, to);
     for (size_t i = 0; i < direct; i += LANES) {
         const vec centred = v_load((const float *)row + i) - v_load(centre + i);
-        finite &= K(scale_into)(to + i, centred, scale + i, offset + i);
+        faults |= v_bits(K(scale_into)(to + i, centred, scale + i, offset + i, LANES));
         SHM_PREFETCH(next_block + i * sizeof(float));
     }
     for (size_t i = direct; i < padded; i += LANES) {
-        finite &= K(scale_into)(to + i, v_load(to + i), scale + i, offset + i);
+        const vec centred = v_load_padded(to + i, padded - i);
+        faults |= v_bits(K(scale_into)(to + i, centred, scale + i, offset + i, padded - i));
         SHM_PREFETCH(next_block + i * item_bytes);
     }
-    return !v_any(finite == 0);
+    return v_sum(v_from_bits(faults)) == 0;
 }
 
+#if LANES <= SHM_MAX_LANES
 /* Turns dot products, or squared distances for RBF, into kernel values. */
 static void K(apply_kernel)(const shm_scorer_header *header, float *x, size_t count)
 {
@@ -86,3 +88,4 @@ static float K(dot)(const float *a, const float *b, size_t count)
         sum += a[i] * b[i];
     return sum;
 }
+#endif

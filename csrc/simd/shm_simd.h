@@ -11,9 +11,9 @@
 #error "Build without -ffast-math: it removes the checks that refuse NaN and infinity."
 #endif
 
-/* 0 forces the scalar path, and 16 stops at SSE2 or NEON. */
+/* 0 forces the scalar path, 16 stops at SSE2 or NEON, and 32 at AVX2. */
 #ifndef SHM_MAX_VECTOR_BYTES
-#define SHM_MAX_VECTOR_BYTES 32
+#define SHM_MAX_VECTOR_BYTES 64
 #endif
 
 #if defined __GNUC__ && SHM_MAX_VECTOR_BYTES >= 16 && (defined __SSE2__ || defined __ARM_NEON)
@@ -49,10 +49,22 @@
 #define SHM_DISPATCH(kernel) kernel##_base
 #endif
 
-/* Buffers are padded for the widest path, so that workspace sizes are the same on every target. */
+/* AVX-512, for the kernels that gain by it. The first processors that had it slow their clocks to run it, and
+   are known by their lack of VBMI. */
+#if SHM_WIDE_VECTOR_BYTES == 32 && SHM_MAX_VECTOR_BYTES >= 64
+#define SHM_HAS_WIDEST 1
+#define SHM_USE_WIDEST (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vbmi"))
+#define SHM_DISPATCH_WIDEST(kernel) (SHM_USE_WIDEST ? kernel##_widest : SHM_DISPATCH(kernel))
+#else
+#define SHM_HAS_WIDEST 0
+#define SHM_USE_WIDEST 0
+#define SHM_DISPATCH_WIDEST SHM_DISPATCH
+#endif
+
+/* Buffers are padded for the wide path, so that workspace sizes are the same on every target. */
 #define SHM_MAX_LANES 8
 
-/* A whole number of the widest vectors. */
+/* A whole number of its vectors. */
 static inline size_t shm_padded(size_t width)
 {
     return (width + SHM_MAX_LANES - 1) & ~(size_t)(SHM_MAX_LANES - 1);

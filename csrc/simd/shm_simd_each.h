@@ -6,7 +6,9 @@
        ...
        total = SHM_DISPATCH(sum_f32)(x, n);
 
-   Both macros are undefined again at the end. Include system headers before this file, not in a kernel. */
+   With SHM_WIDEST_TOO, there is also an instance of 64 bytes for SHM_DISPATCH_WIDEST. Its lanes may be more
+   than SHM_MAX_LANES. The macros are undefined again at the end. Include system headers before this file, not
+   in a kernel. */
 #include "shm_simd.h"
 
 #if SHM_REAL_BYTES == 4
@@ -63,6 +65,23 @@
 #endif
 #endif
 
+#if SHM_HAS_WIDEST && defined SHM_WIDEST_TOO
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx2,fma,avx512f,avx512dq"))), apply_to = function)
+#else
+#pragma GCC target("avx2,fma,avx512f,avx512dq")
+#endif
+#define SHM_PATH widest
+#define LANES (64 / SHM_REAL_BYTES)
+#include "shm_simd_ops.h"
+#include SHM_KERNELS
+#undef LANES
+#undef SHM_PATH
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
+#endif
+
 #if defined __GNUC__ && !defined __clang__
 #pragma GCC pop_options
 #endif
@@ -70,3 +89,4 @@
 #undef SHM_TYPE
 #undef SHM_REAL_BYTES
 #undef SHM_KERNELS
+#undef SHM_WIDEST_TOO

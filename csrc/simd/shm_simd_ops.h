@@ -13,6 +13,8 @@
 #define v_store K(v_store)
 #define v_load_first K(v_load_first)
 #define v_store_first K(v_store_first)
+#define v_load_padded K(v_load_padded)
+#define v_store_padded K(v_store_padded)
 #define v_splat K(v_splat)
 #define v_iota K(v_iota)
 #define v_bits K(v_bits)
@@ -92,7 +94,9 @@ SHM_INLINE vec v_select(ivec condition, vec yes, vec no) { return condition ? ye
 /* Loads and stores need no alignment. */
 SHM_INLINE vec v_load(const real *from) { return *(const K(loose_vec) *)from; }
 SHM_INLINE void v_store(real *to, vec v) { *(K(loose_vec) *)to = v; }
-#if LANES == 8
+#if LANES == 16
+SHM_INLINE vec v_splat(real x) { return (vec){x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x}; }
+#elif LANES == 8
 SHM_INLINE vec v_splat(real x) { return (vec){x, x, x, x, x, x, x, x}; }
 #elif LANES == 4
 SHM_INLINE vec v_splat(real x) { return (vec){x, x, x, x}; }
@@ -126,9 +130,24 @@ SHM_INLINE void v_store_first(real *to, vec v, size_t count)
         to[lane] = V_LANE(v, lane);
 }
 
+/* For an array that is padded by shm_padded, with `left` values to go. They may fill only half a vector. */
+#if LANES == 16
+SHM_INLINE vec v_load_padded(const real *from, size_t left)
+{
+    return left < LANES ? (vec)_mm512_maskz_loadu_ps(0xFF, from) : v_load(from);
+}
+SHM_INLINE void v_store_padded(real *to, vec v, size_t left)
+{
+    _mm512_mask_storeu_ps(to, left < LANES ? 0xFF : 0xFFFF, v);
+}
+#else
+SHM_INLINE vec v_load_padded(const real *from, size_t left) { return (void)left, v_load(from); }
+SHM_INLINE void v_store_padded(real *to, vec v, size_t left) { (void)left, v_store(to, v); }
+#endif
+
 SHM_INLINE vec v_iota(void)
 {
-    static const real counting[SHM_MAX_LANES] = {0, 1, 2, 3, 4, 5, 6, 7};
+    static const real counting[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return v_load(counting);
 }
 
@@ -227,7 +246,22 @@ SHM_INLINE void v_transpose(vec *rows)
     rows[3] = v_zip_high(b, d);
 #endif
 }
+#elif LANES == 16 /* has only what its kernels need, and transposes each half of eight rows by itself */
+#define V_SECOND(lane) ((lane) < 8 ? (lane) + 8 : (lane) + 16)
+#define V_FIRST(lane) (V_SECOND(lane) - 8)
+#define V_IN_HALVES(a, b, l0, l1, l2, l3, l4, l5, l6, l7)                                                    \
+    V_SHUFFLE(a, b, V_FIRST(l0), V_FIRST(l1), V_FIRST(l2), V_FIRST(l3), V_FIRST(l4), V_FIRST(l5),            \
+              V_FIRST(l6), V_FIRST(l7), V_SECOND(l0), V_SECOND(l1), V_SECOND(l2), V_SECOND(l3),              \
+              V_SECOND(l4), V_SECOND(l5), V_SECOND(l6), V_SECOND(l7))
+#define V_LOW_HALVES(a, b) V_SHUFFLE(a, b, 0, 1, 2, 3, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23)
+#define V_HIGH_HALVES(a, b) V_SHUFFLE(a, b, 8, 9, 10, 11, 12, 13, 14, 15, 24, 25, 26, 27, 28, 29, 30, 31)
+SHM_INLINE real v_sum(vec v) { return _mm512_reduce_add_ps(v); }
+SHM_INLINE vec v_reverse(vec v)
+{
+    return V_SHUFFLE(v, v, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+}
 #else
+#define V_IN_HALVES V_SHUFFLE
 SHM_INLINE real v_sum(vec v)
 {
     v += V_SHUFFLE(v, v, 4, 5, 6, 7, 0, 1, 2, 3);
@@ -239,24 +273,27 @@ SHM_INLINE vec v_even(vec a, vec b) { return V_SHUFFLE(a, b, 0, 2, 4, 6, 8, 10, 
 SHM_INLINE vec v_odd(vec a, vec b) { return V_SHUFFLE(a, b, 1, 3, 5, 7, 9, 11, 13, 15); }
 SHM_INLINE vec v_zip_low(vec a, vec b) { return V_SHUFFLE(a, b, 0, 8, 1, 9, 2, 10, 3, 11); }
 SHM_INLINE vec v_zip_high(vec a, vec b) { return V_SHUFFLE(a, b, 4, 12, 5, 13, 6, 14, 7, 15); }
+#endif
+
+#if LANES >= 8
 SHM_INLINE void v_transpose(vec *rows)
 {
     vec pairs[8], quads[8];
     SHM_UNROLL
     for (int k = 0; k < 8; k += 2) {
-        pairs[k] = V_SHUFFLE(rows[k], rows[k + 1], 0, 8, 1, 9, 4, 12, 5, 13);
-        pairs[k + 1] = V_SHUFFLE(rows[k], rows[k + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+        pairs[k] = V_IN_HALVES(rows[k], rows[k + 1], 0, 8, 1, 9, 4, 12, 5, 13);
+        pairs[k + 1] = V_IN_HALVES(rows[k], rows[k + 1], 2, 10, 3, 11, 6, 14, 7, 15);
     }
     SHM_UNROLL
     for (int k = 0; k < 8; k += 2) {
         const int from = (k & 4) + (k & 2) / 2;
-        quads[k] = V_SHUFFLE(pairs[from], pairs[from + 2], 0, 1, 8, 9, 4, 5, 12, 13);
-        quads[k + 1] = V_SHUFFLE(pairs[from], pairs[from + 2], 2, 3, 10, 11, 6, 7, 14, 15);
+        quads[k] = V_IN_HALVES(pairs[from], pairs[from + 2], 0, 1, 8, 9, 4, 5, 12, 13);
+        quads[k + 1] = V_IN_HALVES(pairs[from], pairs[from + 2], 2, 3, 10, 11, 6, 7, 14, 15);
     }
     SHM_UNROLL
     for (int k = 0; k < 4; k++) {
-        rows[k] = V_SHUFFLE(quads[k], quads[k + 4], 0, 1, 2, 3, 8, 9, 10, 11);
-        rows[k + 4] = V_SHUFFLE(quads[k], quads[k + 4], 4, 5, 6, 7, 12, 13, 14, 15);
+        rows[k] = V_IN_HALVES(quads[k], quads[k + 4], 0, 1, 2, 3, 8, 9, 10, 11);
+        rows[k + 4] = V_IN_HALVES(quads[k], quads[k + 4], 4, 5, 6, 7, 12, 13, 14, 15);
     }
 }
 #endif
@@ -265,17 +302,23 @@ SHM_INLINE void v_transpose(vec *rows)
 SHM_INLINE vec v_sums(const vec *rows)
 {
     vec v[LANES];
-#if LANES == 8
+#if LANES == 16
+    SHM_UNROLL
+    for (int k = 0; k < 8; k++)
+        v[k] = V_LOW_HALVES(rows[k], rows[k + 8]) + V_HIGH_HALVES(rows[k], rows[k + 8]);
+    rows = v;
+#endif
+#if LANES >= 8
     SHM_UNROLL
     for (int k = 0; k < 4; k++)
-        v[k] = V_SHUFFLE(rows[2 * k], rows[2 * k + 1], 0, 8, 1, 9, 4, 12, 5, 13) +
-               V_SHUFFLE(rows[2 * k], rows[2 * k + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+        v[k] = V_IN_HALVES(rows[2 * k], rows[2 * k + 1], 0, 8, 1, 9, 4, 12, 5, 13) +
+               V_IN_HALVES(rows[2 * k], rows[2 * k + 1], 2, 10, 3, 11, 6, 14, 7, 15);
     SHM_UNROLL
     for (int k = 0; k < 2; k++)
-        v[k] = V_SHUFFLE(v[2 * k], v[2 * k + 1], 0, 1, 8, 9, 4, 5, 12, 13) +
-               V_SHUFFLE(v[2 * k], v[2 * k + 1], 2, 3, 10, 11, 6, 7, 14, 15);
-    return V_SHUFFLE(v[0], v[1], 0, 1, 2, 3, 8, 9, 10, 11) +
-           V_SHUFFLE(v[0], v[1], 4, 5, 6, 7, 12, 13, 14, 15);
+        v[k] = V_IN_HALVES(v[2 * k], v[2 * k + 1], 0, 1, 8, 9, 4, 5, 12, 13) +
+               V_IN_HALVES(v[2 * k], v[2 * k + 1], 2, 3, 10, 11, 6, 7, 14, 15);
+    return V_IN_HALVES(v[0], v[1], 0, 1, 2, 3, 8, 9, 10, 11) +
+           V_IN_HALVES(v[0], v[1], 4, 5, 6, 7, 12, 13, 14, 15);
 #else
     memcpy(v, rows, sizeof v);
     v_transpose(v);
@@ -285,3 +328,4 @@ SHM_INLINE vec v_sums(const vec *rows)
     return v[0];
 #endif
 }
+#undef V_IN_HALVES

@@ -1,14 +1,6 @@
 #include "shm_scale_kernels.h"
 
-/* Below this energy a mode or a peak is rounding error. */
-SHM_INLINE real K(noise_floor)(const shm_vmd *vmd)
-{
-    const double error = 8 * (SHM_REAL_BYTES == 4 ? (double)FLT_EPSILON : DBL_EPSILON);
-    return (real)(vmd->energy * error * error);
-}
-
 #include "shm_vmd_peak_kernels.h"
-#include "shm_vmd_sweep_kernels.h"
 
 SHM_INLINE double K(hertz_per_unit)(const shm_vmd *vmd)
 {
@@ -22,12 +14,13 @@ static shm_status K(start)(shm_vmd *vmd, const void *samples, const double *cent
     if (vmd->scale == 0)
         return SHM_NOT_FINITE;
     vmd->samples = samples;
-    vmd->energy = 0;
+    const double error = 8 * (SHM_REAL_BYTES == 4 ? (double)FLT_EPSILON : DBL_EPSILON);
+    vmd->noise = 0;
     for (size_t channel = 0; channel < channels; channel++) {
         real *spectrum = (real *)vmd->remainders + channel * stride;
         shm_dct_forward(&vmd->dct, (const real *)samples + channel * n, vmd->scale, spectrum);
         memset(spectrum + n, 0, (stride - n) * sizeof(real));
-        vmd->energy += K(sum_of_squares)(spectrum, n);
+        vmd->noise += K(sum_of_squares)(spectrum, n) * error * error;
     }
     if (vmd->multipliers)
         memset(vmd->multipliers, 0, channels * stride * sizeof(real));
@@ -38,33 +31,6 @@ static shm_status K(start)(shm_vmd *vmd, const void *samples, const double *cent
     else
         K(start_on_peaks)(vmd);
     return SHM_OK;
-}
-
-static void K(iterate)(shm_vmd *vmd, size_t limit)
-{
-    const shm_vmd_config *config = &vmd->config;
-    const real noise = K(noise_floor)(vmd);
-    /* By Parseval's theorem, a spectrum's squares sum to n / 2 times those of its samples. */
-    const double absolute_limit =
-        config->absolute_tolerance * vmd->scale * vmd->scale * (double)config->samples / 2;
-    const K(mode_sums) *sums = vmd->sums;
-    real *centres = vmd->centres;
-
-    for (; limit > 0 && !vmd->progress.converged; limit--) {
-        K(sweep)(vmd);
-        real relative_change = 0, absolute_change = 0;
-        for (size_t mode = 0; mode < config->modes; mode++) {
-            const real energy = v_sum(sums[mode].energy), change = v_sum(sums[mode].change);
-            if (energy > noise) {
-                centres[mode] += v_sum(sums[mode].moment) / energy;
-                relative_change += change / energy;
-                absolute_change += change;
-            }
-        }
-        vmd->progress.iterations++;
-        vmd->progress.converged = relative_change < config->tolerance &&
-                                  (config->absolute_tolerance == 0 || absolute_change <= absolute_limit);
-    }
 }
 
 /* Returns 0 if a mode overflowed on its way back to the samples' scale. */

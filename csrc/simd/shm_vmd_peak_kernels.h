@@ -36,7 +36,7 @@ static size_t K(find_peaks)(const shm_vmd *vmd, size_t width, real *strengths, r
             cells[cell] += K(sum_of_squares)(spectrum + bin, n - bin < width ? n - bin : width);
     }
 
-    const real noise = K(noise_floor)(vmd);
+    const real noise = (real)vmd->noise;
     size_t found = 0;
     for (size_t cell = 0; cell < count; cell += LANES) {
         const real *const around = cells + cell;

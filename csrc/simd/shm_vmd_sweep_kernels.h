@@ -4,9 +4,9 @@
 #define SWEEP_BLOCK (256 * LANES)
 
 typedef struct {
-    vec energy;
-    vec moment; /* of the energy, about the mode's centre */
-    vec change;
+    real energy;
+    real moment; /* of the energy, about the mode's centre */
+    real change;
 } K(mode_sums);
 
 /* The gains of two vectors of bins from one division, which is what limits the speed. Then steps on. */
@@ -49,10 +49,10 @@ SHM_INLINE void K(filter)(real *remainder, real *mode, size_t count, real distan
         }
         K(next_gains)(distances, knee, step, coming);
     }
-    sums->energy += energy[0] + energy[1];
-    sums->moment += energy[0] * (distances[0] - 2 * step) + energy[1] * (distances[1] - 2 * step) -
-                    (lever[0] + lever[1]) * step;
-    sums->change += change[0] + change[1];
+    sums->energy += v_sum(energy[0] + energy[1]);
+    sums->moment += v_sum(energy[0] * (distances[0] - 2 * step) + energy[1] * (distances[1] - 2 * step) -
+                          (lever[0] + lever[1]) * step);
+    sums->change += v_sum(change[0] + change[1]);
 }
 
 static void K(step_multiplier)(real *remainder, real *multiplier, size_t count, real half_tau)
@@ -92,6 +92,33 @@ static void K(sweep)(const shm_vmd *vmd)
             if (vmd->multipliers)
                 K(step_multiplier)(remainder, (real *)vmd->multipliers + at, count, half_tau);
         }
+}
+
+static void K(iterate)(shm_vmd *vmd, size_t limit)
+{
+    const shm_vmd_config *config = &vmd->config;
+    const real noise = (real)vmd->noise;
+    /* By Parseval's theorem, a spectrum's squares sum to n / 2 times those of its samples. */
+    const double absolute_limit =
+        config->absolute_tolerance * vmd->scale * vmd->scale * (double)config->samples / 2;
+    const K(mode_sums) *sums = vmd->sums;
+    real *centres = vmd->centres;
+
+    for (; limit > 0 && !vmd->progress.converged; limit--) {
+        K(sweep)(vmd);
+        real relative_change = 0, absolute_change = 0;
+        for (size_t mode = 0; mode < config->modes; mode++) {
+            const real energy = sums[mode].energy, change = sums[mode].change;
+            if (energy > noise) {
+                centres[mode] += sums[mode].moment / energy;
+                relative_change += change / energy;
+                absolute_change += change;
+            }
+        }
+        vmd->progress.iterations++;
+        vmd->progress.converged = relative_change < config->tolerance &&
+                                  (config->absolute_tolerance == 0 || absolute_change <= absolute_limit);
+    }
 }
 
 #undef SWEEP_BLOCK

@@ -1,3 +1,4 @@
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, uint32_t
 
 import numpy as np
@@ -34,6 +35,16 @@ cdef extern from "shm.h" nogil:
 
 cdef enum:
     RESULTS_AT_ONCE = 64
+    PLAIN = 0x301  # contiguous, aligned, and in the machine's byte order
+
+# NumPy's `__array_struct__`, which tells in one call what would take five attributes.
+cdef struct ArrayInterface:
+    int two, dimensions
+    char kind
+    int itemsize, flags
+    Py_ssize_t *shape
+    Py_ssize_t *strides
+    void *data
 
 cdef object empty = np.empty, ndarray = np.ndarray
 cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64), INDEX = np.dtype(np.intp)
@@ -102,9 +113,10 @@ cdef class Engine(ModelPool):
         check(status)
         return result.index, result.score, result.familiar
 
-    cdef int run_rows(self, rows, size_t count, Py_ssize_t *index, float *score, char *familiar, float *scores) except -1:
-        cdef const char *source = <const char *>address(rows)
-        cdef bint are_double = rows.dtype is not FLOAT32 and rows.itemsize == sizeof(double)
+    cdef int run_rows(
+        self, const char *source, bint are_double, size_t count, Py_ssize_t *index, float *score, char *familiar,
+        float *scores,
+    ) except -1:
         cdef size_t row_bytes = self.features * (sizeof(double) if are_double else sizeof(float)), done = 0, step, i
         cdef shm_result results[RESULTS_AT_ONCE]
         cdef shm_status status = SHM_OK
@@ -134,23 +146,23 @@ cdef class Engine(ModelPool):
         index, score, familiar = empty(count, INDEX), empty(count, FLOAT32), empty(count, bool)
         scores = empty((count, self.score_count), FLOAT32)
         self.run_rows(
-            rows, count, <Py_ssize_t *>address(index), <float *>address(score), <char *>address(familiar),
-            <float *>address(scores),
+            <const char *>address(rows), rows.itemsize == sizeof(double), count, <Py_ssize_t *>address(index),
+            <float *>address(score), <char *>address(familiar), <float *>address(scores),
         )
         return index, score, familiar, scores
 
     def labels(self, rows, classes, list one_label_arrays):
-        if type(rows) is not ndarray or (rows.dtype is not FLOAT32 and rows.dtype is not FLOAT64):
+        if type(rows) is not ndarray:
             return None
-        cdef tuple shape = rows.shape
-        flags = rows.flags
-        if len(shape) != 2 or <size_t>shape[1] != self.features or not (flags.c_contiguous and flags.aligned):
+        capsule = rows.__array_struct__
+        cdef ArrayInterface *array = <ArrayInterface *>PyCapsule_GetPointer(capsule, NULL)
+        if array.kind != c'f' or array.itemsize not in (4, 8) or array.flags & PLAIN != PLAIN:
             return None
-        cdef size_t count = shape[0]
+        if array.dimensions != 2 or <size_t>array.shape[1] != self.features:
+            return None
+        cdef size_t count = array.shape[0]
         cdef Py_ssize_t only
-        if count == 1:
-            self.run_rows(rows, 1, &only, NULL, NULL, NULL)
-            return one_label_arrays[only].copy()
-        index = empty(count, INDEX)
-        self.run_rows(rows, count, <Py_ssize_t *>address(index), NULL, NULL, NULL)
-        return classes.take(index)
+        index = None if count == 1 else empty(count, INDEX)
+        cdef Py_ssize_t *found = &only if count == 1 else <Py_ssize_t *>address(index)
+        self.run_rows(<const char *>array.data, array.itemsize == 8, count, found, NULL, NULL, NULL)
+        return one_label_arrays[only].copy() if count == 1 else classes.take(index)

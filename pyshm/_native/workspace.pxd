@@ -2,6 +2,7 @@ from pyshm._native.core cimport shm_model
 
 
 cdef class Memory:
+    cdef Memory next_idle
     cdef void *block
     cdef void *start
     cdef void *handle
@@ -9,7 +10,7 @@ cdef class Memory:
 
 cdef class Pool:
     cdef readonly size_t workspace_bytes
-    cdef list idle
+    cdef Memory idle
     cdef void *initialise(self, void *work) except NULL
     cdef Memory borrow(self)
     cdef int give_back(self, Memory workspace) except -1

@@ -22,22 +22,21 @@ cdef class Memory:
 
 
 cdef class Pool:
-    def __cinit__(self):
-        self.idle = []
-
     cdef void *initialise(self, void *work) except NULL:
         raise NotImplementedError
 
     cdef Memory borrow(self):
-        if self.idle:
-            return self.idle.pop()
-        cdef Memory workspace = Memory(self.workspace_bytes)
+        cdef Memory workspace = self.idle
+        if workspace is not None:
+            self.idle, workspace.next_idle = workspace.next_idle, None
+            return workspace
+        workspace = Memory(self.workspace_bytes)
         workspace.handle = self.initialise(workspace.start)
         return workspace
 
     cdef int give_back(self, Memory workspace) except -1:
         if self.workspace_bytes <= LARGEST_KEPT:
-            self.idle.append(workspace)
+            workspace.next_idle, self.idle = self.idle, workspace
         return 0
 
 

@@ -1,6 +1,8 @@
 """The `pyshm` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -29,6 +31,7 @@ COMMANDS = {
     "export": "write a model as a self-contained C folder",
 }
 INTERRUPTED = 130
+_COLLECTED_AFTER = 50_000  # new objects
 
 
 class _CommandParser(argparse.ArgumentParser):
@@ -39,6 +42,10 @@ class _CommandParser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows code page lacks most letters
+    if argv is None:
+        # The libraries' many objects would be searched again and again as they are imported, and at the exit.
+        gc.set_threshold(_COLLECTED_AFTER)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     try:
         with naming_what_to_install():

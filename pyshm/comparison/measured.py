@@ -10,6 +10,8 @@ from pyshm.modal.gauge import Gauge
 from pyshm.modal.layout import SpanLayout
 from pyshm.results import LeftOut
 
+FIRST_SEARCH = 60  # crossings, after which a mode is first sought in a history
+
 
 @dataclass(frozen=True)
 class Measured:

@@ -7,10 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from pyshm.comparison.followed import Followed
+from pyshm.comparison.measured import FIRST_SEARCH
 from pyshm.comparison.reasons import Reasons
-from pyshm.comparison.road import FIRST_SEARCH
 from pyshm.history.series import Finding
-from pyshm.modal.road.search import too_short
 
 # The most urgent first.
 Task = Literal[
@@ -71,7 +70,7 @@ def remedy_for(told: Reasons, shown: Followed | None, withheld: bool, hidden: bo
             return Remedy("give temperatures", told.more_passes([shown]))
         if _coarse([shown]):
             return Remedy("add passes", told.more_passes([shown]))
-    if count < FIRST_SEARCH and not (layout and too_short(layout)):
+    if count < FIRST_SEARCH and not (layout and layout.too_short):
         return _up_to(FIRST_SEARCH, count)
     return Remedy("none" if layout else "fit sensors")
 

@@ -5,18 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyshm.comparison.measured import Measured
+from pyshm.comparison.measured import FIRST_SEARCH, Measured
 from pyshm.comparison.result import RoadEvidence
 from pyshm.modal.gauge import Gauge
 from pyshm.modal.layout import SpanLayout
 from pyshm.modal.road.gauges import FrequencyMeter, LevelMeter
 from pyshm.modal.road.joints import worse_joint
 from pyshm.modal.road.runs import Runs, sort_into_runs
-from pyshm.modal.road.search import CANCELLED, RoadMode, find_modes, too_short, unbent, why_unseen
+from pyshm.modal.road.search import CANCELLED, RoadMode, find_modes, unbent, why_unseen
 from pyshm.modal.road.spectra import HERTZ, Spectra
 from pyshm.record import Crossing, Floats
-
-FIRST_SEARCH = 60  # crossings, after which a mode is first sought in a history
 
 _FOUNDING = 16  # passes of a new vehicle or surface, which are fitted together before any is judged
 _SEARCHED = 240  # the latest crossings, in which a mode is sought
@@ -138,7 +136,7 @@ class _Meters:
 
 def _why_no_mode(runs: Runs, searches: Sequence[range], gauges: Sequence[Gauge]) -> str:
     """For the spans that have none."""
-    if too_short(runs.layout):
+    if runs.layout.too_short:
         return "The spans are too short to be seen from a van."
     if not searches:
         return f"The spans have no baseline yet, which takes {FIRST_SEARCH} passes. Keep driving over it."

@@ -11,6 +11,8 @@ from pyshm.drives.gates import Motion
 from pyshm.drives.settings import CUTTING
 from pyshm.record import Floats
 
+_TINY, _ROUNDING = 1e-300, 1e-14
+
 
 class Bump(NamedTuple):
     sample: int
@@ -27,15 +29,12 @@ def find_bumps(data: Floats, width: float) -> list[Bump]:
     size = max(1, int(width / CUTTING.cells_in_bump / 2))
     bins = max(1, round(width / CUTTING.cells_in_bump / size))  # in a cell
     cell, span = bins * size, bins * CUTTING.cells_in_bump
-    strength, steps = np.zeros(data.shape[1] // size), np.zeros(data.shape[1])
-    for channel in data:
-        channel = _centred(channel)
-        # The predictor depends on where the window begins. The steepest step does not, so it marks the bump.
-        steps[:-cell] += (channel[cell:] - channel[:-cell]) ** 2
-        click, coarse = _binned(_prediction_error(channel, 1) ** 2, size), _binned(channel, size)
-        thuds = [_prediction_error(_sum_ahead(coarse, n), n) ** 2 for n in {bins, 2 * bins} - {1}]
-        for energy in (click, *thuds):
-            strength = np.maximum(strength, _onsets(energy, span))
+    channels, steps = np.array(list(map(_centred, data))), np.zeros(data.shape[1])
+    # The predictor depends on where the window begins. The steepest step does not, so it marks the bump.
+    steps[:-cell] = ((channels[:, cell:] - channels[:, :-cell]) ** 2).sum(0)
+    clicks, coarse = _binned(_prediction_errors(channels, 1) ** 2, size), _binned(channels, size)
+    thuds = [_prediction_errors(_sums_ahead(coarse, n), n) ** 2 for n in {bins, 2 * bins} - {1}]
+    strength = _onsets(np.vstack([clicks, *thuds]), span).max(0)
 
     bumps = []
     strong = np.flatnonzero(strength >= CUTTING.weakest_bump)
@@ -58,7 +57,7 @@ def _centred(channel: Floats) -> Floats:
 
 
 def _binned(x: Floats, size: int) -> Floats:
-    return x[: len(x) // size * size].reshape(-1, size) @ np.ones(size)
+    return x[:, : x.shape[1] // size * size].reshape(len(x), -1, size) @ np.ones(size) if size > 1 else x
 
 
 def _middle(x: Floats) -> Floats:
@@ -66,43 +65,45 @@ def _middle(x: Floats) -> Floats:
     return np.asarray(np.partition(x, x.shape[-1] // 2)[..., x.shape[-1] // 2])
 
 
-def _sum_ahead(x: Floats, count: int) -> Floats:
-    return np.convolve(x, np.ones(count))[count - 1 :]
+def _sums_ahead(rows: Floats, count: int) -> Floats:
+    return np.array([np.convolve(row, np.ones(count))[count - 1 :] for row in rows])
 
 
-def _prediction_error(signal: Floats, stride: int) -> Floats:
+def _prediction_errors(signals: Floats, stride: int) -> Floats:
     """What is left after predicting each sample from those 1, 2, ... strides before it."""
-    reach = CUTTING.predictor_order * stride
-    if len(signal) < 4 * reach:
-        return np.zeros_like(signal)
-    lagged = sliding_window_view(signal, reach + 1)[:, ::stride]
-    # Weighting the loud rows down keeps the predictor from fitting the very bumps it should miss.
-    rows = lagged[:: max(stride, len(lagged) // CUTTING.most_rows)].copy()
-    weights = np.ones(len(rows))
-    for _ in range(3):
-        weighted = rows * weights[:, None]
-        gram = weighted.T @ weighted
-        taps = np.append(-np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=None)[0], 1)
-        errors = np.abs(rows @ taps)
-        usual = 4 * _middle(errors) + np.finfo(float).tiny
-        weights = usual / np.maximum(errors, usual)
-    error = np.zeros(len(signal))
-    for phase in range(stride):
-        error[reach + phase :: stride] = np.correlate(signal[phase::stride], taps)
-    error[len(error) - stride :] = 0  # these sums ran off the end
-    return error
+    order, errors = CUTTING.predictor_order, np.zeros_like(signals)
+    if signals.shape[1] < 4 * (reach := order * stride):
+        return errors
+    starts = sliding_window_view(signals, signals.shape[1] - reach, axis=1)[:, ::stride]
+    lagged = starts[..., :: max(stride, starts.shape[2] // CUTTING.most_rows)].copy()
+    # Weighting the loud samples down keeps the predictor from fitting the very bumps it should miss.
+    weighted, taps = lagged, np.ones((len(signals), 1, order + 1))
+    for refit in range(3):
+        if refit:
+            misses = np.abs(taps @ lagged)
+            usual = 4 * _middle(misses)[..., None] + _TINY
+            weighted = lagged * (usual / np.maximum(misses, usual))
+        gram = weighted @ weighted.swapaxes(1, 2)
+        ridge = (_ROUNDING * gram[:, :1, :1] + _TINY) * np.eye(order)
+        taps[:, 0, :-1] = -np.linalg.solve(gram[:, :-1, :-1] + ridge, gram[:, :-1, -1:])[..., 0]
+    for signal, own, error in zip(signals, taps[:, 0], errors, strict=True):
+        for phase in range(stride):
+            error[reach + phase :: stride] = np.correlate(signal[phase::stride], own)
+    errors[:, -stride:] = 0  # these sums ran off the end
+    return errors
 
 
-def _onsets(energy: Floats, span: int) -> Floats:
+def _onsets(energies: Floats, span: int) -> Floats:
     """Energy just ahead of each sample, over that of the road or of a bump still dying away."""
-    ahead = _sum_ahead(energy, span)
-    behind = np.concatenate([np.zeros(2 * span), ahead])[: len(ahead)]
+    ahead = _sums_ahead(energies, span)
     # A deck may be rougher than its approaches, so the road is also measured close by.
-    nearby = sliding_window_view(np.pad(ahead[::span], CUTTING.nearby, "symmetric"), 2 * CUTTING.nearby + 1)
-    road = np.repeat(_middle(nearby), span)[: len(ahead)]
+    sparse = np.pad(ahead[:, ::span], [(0, 0), (CUTTING.nearby,) * 2], "symmetric")
+    nearby = np.sort(sliding_window_view(sparse, 2 * CUTTING.nearby + 1, axis=1))
+    road = np.repeat(nearby[..., CUTTING.nearby], span, axis=1)[:, : ahead.shape[1]]
+    road[:, 2 * span :] = np.maximum(road[:, 2 * span :], ahead[:, : -2 * span])
     # The second term is for a road so smooth that the sensor reads the same all along.
-    floor = max(_middle(ahead), 1e-6 * ahead.max(), np.finfo(float).tiny)
-    return np.asarray(ahead / np.maximum(np.maximum(road, behind), floor))
+    floor = np.maximum(_middle(ahead), 1e-6 * ahead.max(1)) + _TINY
+    return np.asarray(ahead / np.maximum(road, floor[:, None]))
 
 
 def _summit(heights: Floats, at: int, reach: int) -> int:
@@ -208,11 +209,11 @@ def find_joints(data: Floats, times: Floats, motion: Motion, wheelbase: float | 
 
 def _obstacles(bumps: list[Bump], place: Floats, reach: float) -> list[float]:
     """The strengths of what lies on the road. Each axle meets an obstacle, which counts once."""
-    kept: list[Bump] = []
-    for bump in bumps:
-        if all(abs(place[bump.sample] - place[other.sample]) > reach for other in kept):
-            kept.append(bump)
-    return [bump.strength for bump in kept]
+    kept: dict[float, float] = {}  # by place
+    for at, bump in zip(place[[bump.sample for bump in bumps]].tolist(), bumps, strict=True):
+        if all(abs(at - other) > reach for other in kept):
+            kept[at] = bump.strength
+    return list(kept.values())
 
 
 def _pairs_as_good(ends: list[float], road: list[float], misfit: float) -> float:

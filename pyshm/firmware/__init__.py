@@ -170,7 +170,13 @@ def _templates() -> jinja2.Environment:
 def core_sources(kinds: Iterable[str]) -> dict[str, bytes]:
     """Follows the includes from VMD and `shm_KIND.c`. Each header brings the source file of the same name."""
     sources: dict[str, bytes] = {}
-    waiting = ["shm_status.c", "shm_vmd.c", "shm_hilbert.c", *(f"shm_{kind}.c" for kind in kinds)]
+    waiting = [
+        "shm_status.c",
+        "shm_vmd.c",
+        "shm_vmd_sweep.c",
+        "shm_hilbert.c",
+        *(f"shm_{kind}.c" for kind in kinds),
+    ]
     while waiting:
         name = waiting.pop()
         if name in sources:

@@ -16,6 +16,7 @@ _SLACK = 0.2, 10.0  # the share of a deck, or the metres, by which a map's line 
 _MIDDLE = 0.2  # of a span, either side of its centre: one half-wave must hold this much of it
 _SHORTEST = 6.0  # m: no span hides in less
 _UNRESOLVED = 0.07  # of a long deck: the most by which the end of a half-wave is misplaced
+_SEEN_FROM_A_VAN = 25.0  # m of span
 _SOFTEST = 80.0  # Hz m: a span's first frequency times its length is no lower (EN 1991-2, figure 6.10)
 
 Stretch = tuple[float, float]
@@ -139,6 +140,11 @@ class SpanLayout:
         longest = max((end - start for start, end in half_waves), default=0)
         low = hertz * longest < _SOFTEST * (2.5 if len(half_waves) > 2 else 2)
         return tuple(half_waves) if low or longest > self.length - 2 * _SHORTEST else ()
+
+    @property
+    def too_short(self) -> bool:
+        """To be seen from a van: so short a span is stiff, and is crossed before it has swung enough."""
+        return max(self.spans or [self.length / max(self.count, 1)]) < _SEEN_FROM_A_VAN
 
     def bends_if_first(self, hertz: float) -> tuple[Stretch, ...]:
         """For a mode of unknown shape: the deck, if the mode is too low to be any but a lone span's first."""

@@ -137,7 +137,7 @@ static void check_size_is_the_same_on_every_target(void)
 {
     const shm_vmd_config config = {SHM_FLOAT32, 2000, 1, 6, FS, 1000, 0, 1e-5, 0};
     size_t bytes = 0;
-    CHECK(shm_vmd_size(&config, &bytes) == SHM_OK && bytes == 65952);
+    CHECK(shm_vmd_size(&config, &bytes) == SHM_OK && bytes == 65504);
 }
 
 int main(void)

@@ -1,25 +1,29 @@
-"""Whole commands on folders of simulated CSV files, beside the same commands of another checkout.
+"""Whole commands on folders of simulated CSV files, beside the same commands of other checkouts.
 
-python -m tools.bench.commands [--against PATH] [--files 100]
+python -m tools.bench.commands [--against PATH...] [--files 120]
 
-The other checkout must be built in place. Times are of the processor, with one worker on one thread, and the
+The other checkouts must be built in place. Times are of the processor, with one worker on one thread, and the
 files are in the system's cache: this measures pyshm, not the disk. Needs Linux or macOS.
 """
 
 import argparse
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
+import numpy as np
 from numpy.typing import NDArray
 
 from pyshm.cli.common import Exit
 from pyshm.simulate import LAB, passes, two_span
+from pyshm.simulate.drive import drive
 from tools.bench.timing import duration
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -34,7 +38,28 @@ def write_records(folder: Path, records: Sequence[NDArray[Any]], names: Sequence
         (folder / f"{number}.csv").write_text(",".join(names) + "\n" + rows)
 
 
+def write_drive(folder: Path) -> None:
+    """An hour, as phyphox exports it."""
+    made = drive(3600, 200, sensor="body")
+    made.save(folder)
+    start, felt = made.record.start, made.record.data
+    assert start
+    times, fixes = np.arange(felt.shape[1]) / made.record.fs, np.array(made.fixes).T[:4]
+    turning, fixes[0] = np.random.default_rng(0).normal(0, 0.01, felt.shape), fixes[0] - start.timestamp()
+    tables: dict[str, tuple[str, Any]] = {
+        "Accelerometer": ("X (m/s^2),Y (m/s^2),Z (m/s^2)", [times, *felt]),
+        "Gyroscope": ("X (rad/s),Y (rad/s),Z (rad/s)", [times, *turning]),
+        "Location": ("Latitude (°),Longitude (°),Velocity (m/s)", fixes),
+    }
+    with ZipFile(folder / "drive.zip", "w", ZIP_DEFLATED) as archive:
+        for name, (header, columns) in tables.items():
+            rows = "%.9E,%.9E,%.9E,%.9E\n" * len(columns[0]) % tuple(np.ravel(columns, "F").tolist())
+            archive.writestr(f"{name}.csv", f"Time (s),{header}\n{rows}")
+        archive.writestr("meta/time.csv", f"event,experiment time,system time\nSTART,0,{start.timestamp()}\n")
+
+
 def simulate(folder: Path, count: int) -> None:
+    write_drive(folder / "trip")
     for seed, (label, loss) in enumerate(LOSSES.items()):
         write_records(
             folder / "passes" / label, passes(LAB, count // 2, seed, loss=loss).records, ["front", "rear"]
@@ -47,6 +72,11 @@ def simulate(folder: Path, count: int) -> None:
 def commands(name: str) -> Iterator[tuple[str, str]]:
     """Each checkout uses its own models, and a monitor starts afresh."""
     moving, fixed = "--fs 10000 --jobs 1", f"--fs {two_span.FS:g} --jobs 1"
+    yield "cut, an hour's zip from a phone", "cut trip/drive.zip --bridges trip/bridges.geojson -o cut"
+    yield (
+        "cut, the same as .npz",
+        "cut trip/drive.npz --track trip/track.nmea --bridges trip/bridges.geojson -o cut",
+    )
     yield "train", f"train passes -o {name}-classes.shm {moving}"
     yield "predict", f"predict {name}-classes.shm passes {moving}"
     yield "predict, one file", f"predict {name}-classes.shm passes/healthy/0.csv {moving}"
@@ -56,6 +86,8 @@ def commands(name: str) -> Iterator[tuple[str, str]]:
 
 
 def cost(checkout: Path, line: str, folder: Path) -> float:
+    """NaN if another checkout cannot do it."""
+    shutil.rmtree(folder / "cut", ignore_errors=True)
     for state in folder.glob("*.state*"):
         state.unlink()
     settings = {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -69,6 +101,8 @@ def cost(checkout: Path, line: str, folder: Path) -> float:
         words, cwd=folder, env=os.environ | settings, capture_output=True, text=True, check=False
     )
     if done.returncode in (Exit.ERROR, Exit.USAGE):
+        if checkout != ROOT:
+            return np.nan
         raise SystemExit(f"{checkout}: pyshm {line} failed: {done.stderr}")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
@@ -76,19 +110,19 @@ def cost(checkout: Path, line: str, folder: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", type=Path, metavar="PATH")
-    parser.add_argument("--files", type=int, default=100, metavar="N", help="for each command")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--against", type=Path, nargs="+", default=[], metavar="PATH")
+    parser.add_argument("--files", type=int, default=120, metavar="N", help="for each command")
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
         "--keep", type=Path, metavar="FOLDER", help="holds the files from one run to the next"
     )
     args = parser.parse_args()
-    checkouts = {"this": ROOT} | ({"other": args.against.resolve()} if args.against else {})
+    checkouts = {"this": ROOT} | {path.name: path.resolve() for path in args.against}
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.keep or Path(scratch)
         if not (folder / "after").is_dir():
             simulate(folder, args.files)
-        print(f"| {args.files} files | this checkout | the other | ratio |\n| --- | --- | --- | --- |")
+        print(f"| {args.files} files | {' | '.join(checkouts)} |\n" + "| --- " * (1 + len(checkouts)) + "|")
         for lines in zip(*map(commands, checkouts), strict=True):
             turns = [
                 [
@@ -97,9 +131,9 @@ def main() -> None:
                 ]
                 for _ in range(args.rounds)
             ]
-            ours, *other = map(min, zip(*turns, strict=True))
-            beside = f"{duration(other[0])} | {other[0] / ours:.1f}x" if other else "| "
-            print(f"| {lines[0][0]} | {duration(ours)} | {beside} |", flush=True)
+            ours, *others = map(min, zip(*turns, strict=True))
+            cells = [f"{duration(theirs)}, {theirs / ours:.1f}x" * (theirs > 0) for theirs in others]
+            print("|", " | ".join([lines[0][0], duration(ours), *cells]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-/* Prints each size, then the least seconds for pyshm's real FFT and for Intel IPP's, held to AVX2. */
+/* Prints each size, then the least seconds for pyshm's real FFT and for Intel IPP's, whose path is IPP_PATH. */
 #define _POSIX_C_SOURCE 200112L
 #include <ipp.h>
 #include <math.h>
@@ -66,7 +66,7 @@ static void race(int order)
 
 int main(void)
 {
-    require(!strncmp(ippsGetLibVersion()->targetCpu, "l9", 2), "IPP's AVX2 path");
+    require(!strncmp(ippsGetLibVersion()->targetCpu, IPP_PATH, 2), "IPP's path");
     for (int order = 8; order <= 14; order++)
         race(order);
     return 0;

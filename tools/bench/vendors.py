@@ -19,6 +19,7 @@ import numpy as np
 import soxr
 
 import pyshm
+from pyshm._native.container import simd_path
 from pyshm.simulate import two_span
 from tools.bench.numpy_recipe import Rivals, pass_to_label
 from tools.bench.timing import duration, race
@@ -69,13 +70,17 @@ def monitor(scratch: Path) -> Iterator[Row]:
 
 
 def fft(scratch: Path) -> Iterator[Row]:
-    prefix = Path(sysconfig.get_path("data"))  # where pip puts IPP; its "l9" library is the AVX2 one
-    ipp: list[Word] = ["-isystem", prefix / "include", "-L", prefix / "lib", "-l:libippsl9.so.12"]
-    ipp += ["-l:libippcore.so.12", f"-Wl,--disable-new-dtags,-rpath,{prefix / 'lib'}"]
+    """Each of IPP's paths is linked by name, so that it is surely the one that runs."""
+    prefix = Path(sysconfig.get_path("data"))  # where pip puts it
     sources = [Path(__file__).with_name("fft_beside_ipp.c"), CORE / "shm_fft.c", CORE / "shm_circle.c"]
-    for line in GCC.run(GCC.link(scratch / "fft", [*sources, "-I", CORE, *ipp])).splitlines():
-        points, ours, theirs = map(float, line.split())
-        yield compared(f"real FFT, {points:,.0f} points", "IPP on AVX2", ours, theirs, duration)
+    paths = [("AVX-512", "k0", 64)] * (simd_path() == "avx512") + [("AVX2", "l9", 32)]
+    for name, code, width in paths:
+        words: list[Word] = ["-I", CORE, f"-DSHM_MAX_VECTOR_BYTES={width}", f'-DIPP_PATH="{code}"']
+        words += ["-isystem", prefix / "include", "-L", prefix / "lib", f"-l:libipps{code}.so.12"]
+        words += ["-l:libippcore.so.12", f"-Wl,--disable-new-dtags,-rpath,{prefix / 'lib'}"]
+        for line in GCC.run(GCC.link(scratch / "fft", [*sources, *words])).splitlines():
+            points, ours, theirs = map(float, line.split())
+            yield compared(f"real FFT, {points:,.0f} points, both on {name}", "IPP", ours, theirs, duration)
 
 
 def with_soxr(record: pyshm.Record, fs: float) -> Any:

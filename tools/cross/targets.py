@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pyshm._native.container import simd_path
+
 HERE = Path(__file__).resolve().parent
 CORE = HERE.parents[1] / "csrc"
 BUILD = HERE.parents[1] / "build" / "targets"
@@ -157,6 +159,7 @@ IS_X86 = platform.machine() == "x86_64"
 SANITISED = (
     Target("sanitised-scalar", f"{SANITIZERS} {ONE_LANE}", "scalar"),
     Target("sanitised-128-bit", f"{SANITIZERS} -DSHM_MAX_VECTOR_BYTES=16", "sse2" if IS_X86 else "neon"),
-    *([Target("sanitised-256-bit", SANITIZERS, "avx2")] if IS_X86 else []),
+    *[Target("sanitised-256-bit", f"{SANITIZERS} -DSHM_MAX_VECTOR_BYTES=32", "avx2")] * IS_X86,
+    *[Target("sanitised-512-bit", SANITIZERS, "avx512")] * (simd_path() == "avx512"),
 )
 TARGETS = (GCC, CLANG, *SANITISED, *EMULATED)

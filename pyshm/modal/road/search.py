@@ -34,7 +34,7 @@ _FEWEST_SEEN = 3  # passes
 # repeats also takes a mode that the vehicle itself sets off.
 CANCELLED, _ALONE, _UNSUBTRACTED = View(True, True), View(False, True), View(True, False)
 
-_ENOUGH, _SHORT = 60, 25.0  # for advice: passes, and m of span
+_ENOUGH = 60  # passes, for advice
 _CYCLES, _USUAL = (
     3.5,
     100.0,
@@ -144,11 +144,6 @@ def _hum(spectra: Spectra, column: int) -> float:
     return float(tone * np.maximum(spectra.deck_time / road_time, 1).mean())
 
 
-def too_short(layout: SpanLayout) -> bool:
-    """A span so short is stiff, and is crossed before it has swung often enough."""
-    return max(layout.spans or [layout.length / max(layout.count, 1)]) < _SHORT
-
-
 def why_unseen(runs: Runs, count: int) -> str:
     """In the first `count` crossings, with what would help."""
     passes = {
@@ -165,7 +160,7 @@ def why_unseen(runs: Runs, count: int) -> str:
         f"crossing more slowly, since {np.median(speeds):.0f} m/s is too fast for a span to swing under "
         "the vehicle": np.percentile(speeds, 75) > _USUAL / _CYCLES,
         "a gyroscope": not all(run.kit.paired for run in runs.runs),
-        "sensors on the axles or on the bridge, since so short a span hardly moves": too_short(runs.layout),
+        "sensors on the axles or on the bridge, since so short a span hardly moves": runs.layout.too_short,
     }
     advice = "; ".join(what for what, helps in wanted.items() if helps)
     return f"no mode stands out from the road in {used} passes. What would help: {advice}"
