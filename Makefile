@@ -24,6 +24,7 @@ lint: .venv/with-test
 
 bench: .venv/with-bench .venv/built
 	for name in drive_by vmd vendors modal reading commands; do $(BIN)/python -m tools.bench.$$name || exit 1; done
+	$(BIN)/python -m tools.bench.survey build/survey
 
 clean:
 	rm -rf .venv build pyshm/*/*.so

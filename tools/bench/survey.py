@@ -1,6 +1,6 @@
-"""`pyshm survey` on a simulated year, the first time and a week later, beside release 0.2.0.
+"""`pyshm survey` on a simulated year, the first time and in each later week, beside release 0.2.0.
 
-python -m tools.bench.survey FOLDER [--against PATH] [--bridges 12]
+python -m tools.bench.survey FOLDER [--against PATH] [--bridges 16] [--weeks 12]
 
 A phone in a van crosses each bridge 21 times a week, in both directions. Four bridges are simulated into
 FOLDER once, and further ones list the same files under other names. The map gives the spans of half of them.
@@ -14,10 +14,12 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pyshm.comparison.reading import deck_of
 from pyshm.files import LISTING
@@ -28,14 +30,14 @@ from tools.bench.commands import ROOT
 from tools.bench.timing import duration
 
 BRIDGES = field.CREEK, field.STEEL, field.SHORT, field.CONCRETE
-DAYS = 53 * 7
+YEAR, LATER = 52, 12  # weeks; the later ones hold a search for modes, and the closing of a block
+DAYS = 7 * (YEAR + LATER)
 _METRES_A_DEGREE = 111_195
 
 
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
-    output: str
 
 
 def simulate(folder: Path, bridge: field.RoadBridge) -> list[dict[str, Any]]:
@@ -60,7 +62,7 @@ def simulate(folder: Path, bridge: field.RoadBridge) -> list[dict[str, Any]]:
     return rows
 
 
-def lay_out(source: Path, office: Path, count: int) -> None:
+def lay_out(source: Path, office: Path, count: int, until: date = date.max) -> None:
     features = []
     for number, bridge in zip(range(count), cycle(BRIDGES)):
         made = source / f"surface-{bridge.surface}"
@@ -70,7 +72,8 @@ def lay_out(source: Path, office: Path, count: int) -> None:
         home, name = office / "fleet" / str(number), f"Bridge {number}"
         home.mkdir(parents=True)
         (home / made.name).symlink_to(made.resolve())
-        write_listing(home / LISTING, [row | {"bridge": name} for row in json.loads(listed.read_text())])
+        rows = [row | {"bridge": name} for row in json.loads(listed.read_text()) if row["time"] < str(until)]
+        write_listing(home / LISTING, rows)
         spans = {"spans": bridge.spans, "continuous": bridge.continuous} if number // 4 % 2 == 0 else {}
         line = {
             "type": "LineString",
@@ -101,21 +104,27 @@ def cost(checkout: Path, office: Path, *options: object) -> Cost:
         assert process.stdout
         output, usage = process.stdout.read(), os.wait4(process.pid, 0)[2]
     assert output, f"{checkout} gave no list"
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output)
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--against", type=Path, metavar="PATH", help="a checkout of release 0.2.0")
-    parser.add_argument("--bridges", type=int, default=12)
+    parser.add_argument("--bridges", type=int, default=16)
+    parser.add_argument("--weeks", type=int, default=LATER, choices=range(1, LATER + 1))
     args = parser.parse_args()
-    week, eve, last = ((field.FIRST_DAY + timedelta(DAYS - back)).date() for back in (7, 8, 1))
+    mondays = [(field.FIRST_DAY + timedelta(weeks=YEAR + week)).date() for week in range(1 + args.weeks)]
     with tempfile.TemporaryDirectory() as scratch:
         lay_out(args.folder, office := Path(scratch), args.bridges)
-        costs = {"the first, after 52 weeks": cost(ROOT, office, "--as-of", eve)}
-        costs["the next week's"] = cost(ROOT, office, "--as-of", last)
-        old = args.against and cost(args.against.resolve(), office, "--since", week)
+        first, *later = (cost(ROOT, office, "--as-of", day - timedelta(1)) for day in mondays)
+        costs = {"the first, after a year": first, "the next week's": later[0]}
+        costs[f"the mean of the next {len(later)}"] = Cost(*np.mean(later, axis=0))
+        costs["the slowest of them"] = max(later)
+        old = None
+        if args.against:  # which reads whatever is listed
+            lay_out(args.folder, then := office / "then", args.bridges, mondays[0])
+            old = cost(args.against.resolve(), then, "--since", mondays[0] - timedelta(7))
         stored = sum(path.stat().st_size for path in (office / "cache").rglob("*") if path.is_file())
     print(f"| survey of {args.bridges} bridges | time | memory | against 0.2.0 |\n" + "| --- " * 4 + "|")
     for name, one in (costs | ({"0.2.0": old} if old else {})).items():

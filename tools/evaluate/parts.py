@@ -191,6 +191,8 @@ def main() -> None:
     parser.add_argument("--cache", type=Path)
     parser.add_argument("--verbose", action="store_true", help="print each verdict")
     args = parser.parse_args()
+    if args.cache:
+        args.cache.mkdir(parents=True, exist_ok=True)
     columns = "trials", "changed", "right part", "supports unchanged", "spans unchanged", "wrongly cleared"
     print(f"| bridge | case | spans given | {' | '.join(columns)} |\n" + "| --- " * (3 + len(columns)) + "|")
     for group in args.groups:
