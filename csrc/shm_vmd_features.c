@@ -54,7 +54,8 @@ SHM_SET_UP shm_status shm_vmd_features_setup(shm_vmd_features *features, shm_are
         shm_vmd_layout(&measured, &measuring, &config, 1);
         shm_arena_merge(&largest, &measuring);
     }
-    features->work = shm_arena_take_lines(arena, largest.used, 1);
+    /* Not from the start of a line: a stream's first channel waits at this very place. */
+    features->work = shm_arena_take(arena, largest.used, 1);
     return SHM_OK;
 }
 
