@@ -78,8 +78,9 @@ class Runs:
 
     @property
     def pending(self) -> list[int]:
-        """The first crossings of a new vehicle, direction or paving, which are too few to be tried yet."""
-        return [index for sorter in self._sorters.values() for index in sorter.untried]
+        """The first crossings of a new vehicle or direction on a known paving, too few to be tried yet."""
+        known = {run.kit.paving for run in self.runs}
+        return [index for kit, one in self._sorters.items() if kit.paving in known for index in one.untried]
 
     @property
     def left_out(self) -> dict[int, LeftOut]:
