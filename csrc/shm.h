@@ -66,14 +66,14 @@ typedef struct {
     double fs;         /* Hz */
     double fmin, fmax; /* Hz; the outer edges, with 0 <= fmin < fmax <= fs / 2 */
     uint32_t filters;  /* 1 to SHM_MAX_FILTERS; more of them need a larger FFT */
-    uint32_t spacing;
+    uint32_t spacing;  /* SHM_SPACING_MEL or SHM_SPACING_EVEN */
 } shm_bank_config;
 
 typedef struct {
-    shm_bank_config bank;
-    double overlap;  /* the share of a frame that the next one repeats, in [0, 1) */
-    uint32_t frames; /* 1 to SHM_MAX_FRAMES; they divide the record among them, whatever its length */
-    uint32_t n_fft;  /* a power of two; bounds the frame's length, and costs 8 bytes of workspace a point */
+    shm_bank_config bank; /* the triangular filters that sum each frame's power */
+    double overlap;       /* the share of a frame that the next one repeats, in [0, 1) */
+    uint32_t frames;      /* 1 to SHM_MAX_FRAMES; they divide the record among them, whatever its length */
+    uint32_t n_fft; /* a power of two; bounds the frame's length, and costs 8 bytes of workspace a point */
 } shm_mfcc_config;
 
 typedef struct shm_mfcc shm_mfcc;
@@ -111,11 +111,11 @@ typedef enum { SHM_FLOAT32 = 4, SHM_FLOAT64 = 8 } shm_precision;
 #define SHM_VMD_TAU_LIMIT 4.0
 
 typedef struct {
-    shm_precision precision;
-    size_t samples;  /* in each channel; 2 to SHM_MAX_TRANSFORM_SAMPLES */
-    size_t channels; /* at least 1; all share the centre frequencies */
-    size_t modes;    /* 1 to SHM_VMD_MAX_MODES */
-    double fs;       /* Hz */
+    shm_precision precision; /* float32 takes half the memory and about half the time */
+    size_t samples;          /* in each channel; 2 to SHM_MAX_TRANSFORM_SAMPLES */
+    size_t channels;         /* at least 1; all share the centre frequencies */
+    size_t modes;            /* 1 to SHM_VMD_MAX_MODES */
+    double fs;               /* Hz */
     /* Each mode's filter is 1 / (1 + alpha ((f - centre) / fs)^2), so more makes narrower modes.
        SHM_VMD_MIN_ALPHA to SHM_VMD_MAX_ALPHA. */
     double alpha;
@@ -132,7 +132,7 @@ typedef struct {
 
 typedef struct {
     size_t iterations; /* since shm_vmd_start */
-    int converged;
+    int converged;     /* nonzero once the tolerances are met */
 } shm_vmd_progress;
 
 typedef struct shm_vmd shm_vmd;
@@ -155,9 +155,9 @@ shm_status shm_vmd_finish(shm_vmd *vmd, void *modes, void *residual, double *cen
 /* ---- The analytic signal ----------------------------------------------------------------------------- */
 
 typedef struct {
-    shm_precision precision;
-    size_t samples; /* 2 to SHM_MAX_TRANSFORM_SAMPLES */
-    double fs;      /* Hz */
+    shm_precision precision; /* in float32, a long record's unwrapped phase loses digits */
+    size_t samples;          /* 2 to SHM_MAX_TRANSFORM_SAMPLES */
+    double fs;               /* Hz */
 } shm_hilbert_config;
 
 typedef struct shm_hilbert shm_hilbert;
@@ -216,13 +216,13 @@ typedef enum {
 /* A checked .shm file, used in place: its bytes must outlive the model and all that is initialised from it.
  */
 typedef struct {
-    const void *bytes;
-    size_t size;
+    const void *bytes; /* the caller's own, as given to shm_model_open */
+    size_t size;       /* in bytes, as the file states it */
 } shm_model;
 
 /* What a model expects of a record. The core cannot tell a wrong rate or unit from the samples. */
 typedef struct {
-    shm_kind kind;
+    shm_kind kind;     /* which family of calls runs it */
     double fs;         /* Hz */
     uint32_t channels; /* in a record; 0 where the model takes rows of numbers instead */
     const char *unit;  /* UTF-8; empty where training did not state one */
@@ -259,7 +259,8 @@ typedef struct {
 } shm_result;
 
 typedef struct {
-    uint32_t classes, features;
+    uint32_t classes;                  /* a result's index is below this */
+    uint32_t features;                 /* the values in a row */
     uint32_t scores;                   /* a row: one for each class, or for each pair of classes */
     uint32_t min_samples, max_samples; /* in each channel; 0 where the model takes rows of numbers */
 } shm_classifier_info;
@@ -337,16 +338,16 @@ typedef enum {
 typedef struct {
     double mean, spread; /* of the coefficient before any data; a wider one is learnt, and hides more */
     double memory;       /* days in which an autoregression forgets, about a mean of 0; 0 for a constant */
-    uint32_t cause;
-    uint32_t stands_in; /* nonzero: the term stands in for the thermometer, and acts only without one */
+    uint32_t cause;      /* a shm_cause */
+    uint32_t stands_in;  /* nonzero: the term stands in for the thermometer, and acts only without one */
 } shm_history_term;
 
 typedef struct {
-    const shm_history_term *terms;
-    uint32_t term_count; /* at most SHM_HISTORY_MAX_TERMS */
-    uint32_t onsets;     /* 6 to SHM_HISTORY_MAX_ONSETS; more date a change better, and cost memory */
-    double start;        /* u: about the first values, such as their median, in case the very first is wild */
-    double step, creep;  /* u, and u a year: the standard deviation of the changes that are looked for */
+    const shm_history_term *terms; /* `term_count` of them; the level is none of these */
+    uint32_t term_count;           /* at most SHM_HISTORY_MAX_TERMS */
+    uint32_t onsets;    /* 6 to SHM_HISTORY_MAX_ONSETS; more date a change better, and cost memory */
+    double start;       /* u: about the first values, such as their median, in case the very first is wild */
+    double step, creep; /* u, and u a year: the standard deviation of the changes that are looked for */
     double slight_fall, slight_rise; /* u, at least 0: a smaller change is no alarm; may be INFINITY */
     double ruled_out;                /* u, above 0: the fall that SHM_STEADY rules out */
     double recent;                   /* days, above 0: how far back that evidence may reach */
@@ -373,8 +374,8 @@ typedef enum {
 
 /* As of the last observation. Numbers that are not known are NaN. */
 typedef struct {
-    shm_history_finding finding;
-    int creeping;          /* the change grows from its onset, and is no step */
+    shm_history_finding finding; /* the one to act on */
+    int creeping;                /* the change grows from its onset, and is no step */
     double change, error;  /* u, with one standard deviation: of the likeliest change, or else a recent one */
     double onset;          /* the day on which that change begins */
     double raised;         /* the day on which the alarm came on */
@@ -408,6 +409,12 @@ shm_status shm_history_explain(const shm_history_config *config, const void *sta
 
 #define SHM_MAX_MODES 32
 #define SHM_MONITOR_MAX_SAMPLES 16777216 /* in each channel; the workspace does not grow with the record */
+
+/* What the fitting of a monitor shares with the core. Sizes are shares of a frequency. */
+#define SHM_RULED_OUT 0.04       /* the fall that SHM_UNCHANGED must rule out */
+#define SHM_SPELL_DAYS 10.0      /* in which a spell of weather or traffic is forgotten */
+#define SHM_THAWED_RANGE 0.02    /* of the weather index in a winter, without its frosts */
+#define SHM_SEASONS_A_DAY 0.0004 /* the most that the seasons move that index */
 
 /* Why a record was not judged, or what fault it was judged in spite of. */
 typedef enum {
@@ -451,9 +458,9 @@ const char *shm_status_reason_text(shm_status_reason status_reason);
 /* The modes of one record, in the model's order. A mode that was not seen holds NaN. One that has left its
    place for a peak far below has that peak's frequency, an infinite uncertainty and no shape. */
 typedef struct {
-    shm_abstention reason;
-    int32_t channel; /* the sensor at fault, or -1 */
-    uint32_t modes;
+    shm_abstention reason;            /* SHM_JUDGED, or why the record cannot be */
+    int32_t channel;                  /* the sensor at fault, or -1 */
+    uint32_t modes;                   /* that the model follows: the values in use in each array */
     float frequency[SHM_MAX_MODES];   /* Hz */
     float uncertainty[SHM_MAX_MODES]; /* Hz, one standard deviation */
     float damping[SHM_MAX_MODES];     /* share of critical; NaN where the model reads only peaks */
@@ -467,15 +474,23 @@ typedef struct {
    outlast a power cut. It belongs to the model that first used it. Version 1 ended after `cusum`, and goes on
    when copied to the start. */
 typedef struct {
-    uint32_t version, model_checksum;
-    uint8_t alarm, missing_mode;
-    uint16_t missing_run;
-    uint32_t abstentions;
-    float cusum[SHM_MAX_MODES + 1];
-    float own_cusum[SHM_MAX_MODES + 1], slow_cusum[SHM_MAX_MODES + 1], urgent;
-    uint32_t recent, recently_judged;
-    uint32_t last_row, equal_rows, equal_readings;
-    float last_reading, its_index;
+    uint32_t version;               /* of this layout; 0 until the first record */
+    uint32_t model_checksum;        /* of the model that it belongs to */
+    uint8_t alarm;                  /* nonzero once a change is confirmed */
+    uint8_t missing_mode;           /* the index of a mode that stays away */
+    uint16_t missing_run;           /* judged records in a row without that mode */
+    uint32_t abstentions;           /* their run so far; a judged record halves it */
+    float cusum[SHM_MAX_MODES + 1]; /* of the standardised residuals: one a mode, then the thermometer's */
+    float own_cusum[SHM_MAX_MODES + 1];  /* the same, less what a clock or a thermometer could explain */
+    float slow_cusum[SHM_MAX_MODES + 1]; /* of those again, with a smaller allowance */
+    float urgent;                        /* the evidence of damage that is too large to wait for days */
+    uint32_t recent;                     /* the records so far, up to 20 */
+    uint32_t recently_judged;            /* a bit for each of them, with the newest lowest */
+    uint32_t last_row;                   /* a hash of the last record's frequencies */
+    uint32_t equal_rows;                 /* how often they have repeated since, as from a stuck feed */
+    uint32_t equal_readings; /* likewise of the thermometer, up to 3; 4 once it is known to stick */
+    float last_reading;      /* of the thermometer, in the baseline's unit */
+    float its_index;         /* the weather index when that reading was first given */
 } shm_monitor_state;
 
 typedef struct {
@@ -485,13 +500,13 @@ typedef struct {
     int unwatched;         /* a long run of abstentions, or without one mode */
     float p_value;         /* NaN where not judged */
     float evidence;        /* the alarm comes on when this reaches `threshold` */
-    float threshold;
-    float score; /* what the p-value is read from: about standard normal on a healthy bridge */
+    float threshold;       /* set by the baseline, and the same for every record */
+    float score;           /* what the p-value is read from: about standard normal on a healthy bridge */
     float surprise[SHM_MAX_MODES + 1]; /* standardised residuals: one a mode, then the thermometer's */
     float residual[SHM_MAX_MODES];     /* ln of the frequency over a healthy one in this weather, or NaN */
     float corrected[SHM_MAX_MODES];    /* Hz in the baseline's typical weather, or NaN */
     shm_verdict status;                /* of the bridge, as of this record: the one to act on */
-    shm_status_reason status_reason;
+    shm_status_reason status_reason;   /* SHM_CONCLUSIVE, or why the status is not */
     float smallest_change; /* the fall of a mode's frequency that SHM_UNCHANGED rules out, as a share */
     float even_change;     /* and the fall of all modes together; of a sudden one, for dated records */
     /* What a history follows, or NaN: each mode's `residual` less the median of the others', and then the

@@ -480,7 +480,7 @@ static void sum_up(const shm_detector *detector, shm_days *days, shm_dated *date
         const int fresh = series->finding != SHM_UNSEEN && days->today - series->day < SHM_SPELL_DAYS;
         dated->evidence = fmaxf(dated->evidence, series->evidence);
         dated->warning |= fresh && series->finding == SHM_SUSPECT;
-        if (!fresh || series->finding != SHM_STEADY || !(series->smallest <= SHM_RULED_OUT))
+        if (!fresh || series->finding != SHM_STEADY || !(series->smallest <= (float)SHM_RULED_OUT))
             continue;
         if (k == modes)
             result->even_change = series->smallest;

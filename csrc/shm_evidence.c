@@ -162,10 +162,11 @@ static shm_status_reason status_reason_of(const shm_detector *detector, const sh
         return SHM_INCONCLUSIVE_FEW_JUDGED;
     if (state->missing_run >= (detector->head.channels ? SHM_MISSED_RECORDS : detector->head.patience))
         return SHM_INCONCLUSIVE_MISSING_MODE;
-    if (!(result->smallest_change <= SHM_RULED_OUT))
+    if (!(result->smallest_change <= (float)SHM_RULED_OUT))
         return SHM_INCONCLUSIVE_COARSE;
-    return result->smallest_change > SHM_RULED_OUT / 2 && judged < SHM_FEWEST_JUDGED ? SHM_INCONCLUSIVE_EARLY
-                                                                                     : SHM_CONCLUSIVE;
+    return result->smallest_change > (float)SHM_RULED_OUT / 2 && judged < SHM_FEWEST_JUDGED
+               ? SHM_INCONCLUSIVE_EARLY
+               : SHM_CONCLUSIVE;
 }
 
 void shm_evidence_add(const shm_detector *detector, const shm_measurement *measurement,

@@ -73,8 +73,8 @@
 /* Stated variance over the baseline's usual limit, at which a mode is unseen. */
 #define SHM_MOST_VARIANCE_RATIO 30.0
 #define SHM_MOST_UNEVEN 6.0 /* standard deviations; a larger change of shape excuses no more */
-#define SHM_LATENT_REACH                                                                                     \
-    3.0 /* standard deviations of a latent factor that pass for one: it may last for weeks */
+/* Standard deviations of a latent factor that pass for one: it may last for weeks. */
+#define SHM_LATENT_REACH 3.0
 #define SHM_ORDINARY_LATENT 1.8   /* and up to which its effect is straight enough for the slow CUSUM */
 #define SHM_OUTLIER_VARIANCE 3.0f /* times the usual variance, which at the warm end only outliers bring */
 #define SHM_SLOPE_RATIO 3.0       /* heat lowers no mode this many times as much as another that feels it */
@@ -96,7 +96,6 @@
 #define SHM_SLOWLY_RISING 0.6f      /* the same for the slow CUSUM, which wanders further by chance */
 #define SHM_RECENT 20u              /* records, of which over half must have been judged */
 #define SHM_MISSED_RECORDS 5u       /* in a row without one mode */
-#define SHM_RULED_OUT 0.04f         /* the fall in frequency that "unchanged" must rule out */
 #define SHM_FEWEST_JUDGED 3u        /* records, where one alone would hardly show that fall */
 
 /* Dated records. Sizes are shares of a frequency. Set on three measured series and on simulated years, by
@@ -111,21 +110,18 @@
 #define SHM_LEAST_SPELL 0.001   /* and of spells of weather and traffic */
 #define SHM_FEWEST_OF_A_DAY 0.3 /* of its records, that must show a mode */
 #define SHM_UNMOVED 0.2         /* and of those, that may stay behind when it has shifted */
-#define SHM_SPELL_DAYS 10.0
-#define SHM_USUAL_SCATTER                                                                                    \
-    0.002                   /* of one record; a tracker that does better shrinks those three floors alike */
-#define SHM_SEASON 0.002    /* what is left of the yearly wave once temperature is allowed for */
-#define SHM_A_DEGREE 0.0007 /* what the baseline may have missed of one degree's effect */
-#define SHM_WIDEST_DEGREES 50.0  /* a thermometer with a wider range is not in degrees Celsius */
-#define SHM_AIR_WAVE 0.012       /* without a thermometer: the effect of the air's yearly wave */
-#define SHM_AIR_SPELL 0.003      /* and of its spells, at least */
-#define SHM_FROST_BELOW 5.0f     /* degrees; ice in the ground outlasts frost in the air */
-#define SHM_LEAST_FROST 0.007    /* rise that is put down to frost */
-#define SHM_FROST_ERRORS 2.5     /* and the standard deviations that it must pass */
-#define SHM_FROST_SHARE 0.3      /* of that rise, which counts as weather beyond the baseline's */
-#define SHM_THAWED_RANGE 0.02    /* of the weather index in a winter, without its frosts */
-#define SHM_SEASONS_A_DAY 0.0004 /* the most that they move it */
-#define SHM_CALM_DAYS 14u
+/* Of one record; a tracker that does better shrinks the three floors above alike. */
+#define SHM_USUAL_SCATTER 0.002
+#define SHM_SEASON 0.002        /* what is left of the yearly wave once temperature is allowed for */
+#define SHM_A_DEGREE 0.0007     /* what the baseline may have missed of one degree's effect */
+#define SHM_WIDEST_DEGREES 50.0 /* a thermometer with a wider range is not in degrees Celsius */
+#define SHM_AIR_WAVE 0.012      /* without a thermometer: the effect of the air's yearly wave */
+#define SHM_AIR_SPELL 0.003     /* and of its spells, at least */
+#define SHM_FROST_BELOW 5.0f    /* degrees; ice in the ground outlasts frost in the air */
+#define SHM_LEAST_FROST 0.007   /* rise that is put down to frost */
+#define SHM_FROST_ERRORS 2.5    /* and the standard deviations that it must pass */
+#define SHM_FROST_SHARE 0.3     /* of that rise, which counts as weather beyond the baseline's */
+#define SHM_CALM_DAYS 14u       /* without frost, after which the thawed level is known */
 #define SHM_LONGEST_FROST 200.0 /* days */
 #define SHM_TREND_WEIGHT 0.2f   /* of a record in the running departure, which gives the warning */
 #define SHM_WARNING_ERRORS 3.5  /* standard deviations */
@@ -163,16 +159,15 @@
 #define SHM_Z_MISSED 2.2
 #define SHM_Z_FOUND 1.282
 #define SHM_SUSPECTED 0.2
-#define SHM_HIDDEN                                                                                           \
-    1.5 /* times that fall: what every older onset must rule out by itself, however unlikely                 \
-         */
+/* Times that fall: what every older onset must rule out by itself, however unlikely. */
+#define SHM_HIDDEN 1.5
 #define SHM_FEWEST_RECENT 5u /* observations; the error of fewer keeps their heavy tails */
 
 /* At a given onset, the shares of the false alarms that a fall and a rise may raise. Later onsets have the
    rest. */
 #define SHM_FALL_SHARE 0.7
 #define SHM_RISE_SHARE 0.1
-#define SHM_ASKED                                                                                            \
-    8.0 /* times likelier that a change is in the time after it, which someone has asked about */
+/* Times likelier that a change is in the time after it, which someone has asked about. */
+#define SHM_ASKED 8.0
 
 #endif

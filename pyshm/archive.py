@@ -2,11 +2,10 @@
 
 import os
 import pickle
-import re
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -23,8 +22,6 @@ WORTH_WORKERS_SECONDS = 2.0
 TRIAL_SECONDS = 0.1
 IMPORT_SECONDS = 0.5  # this much of the first item's time may be imports
 
-MOST_CAUSES = 8
-
 _CONNECT_SECONDS = 10
 
 
@@ -39,17 +36,6 @@ def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return " ".join(str(error).split())
-
-
-def summarise(messages: Iterable[str]) -> list[str]:
-    """A line for each of the commonest causes among refusals that read "file: cause", with an example."""
-    causes: dict[str, list[str]] = {}
-    for message in messages:
-        causes.setdefault(re.sub(r"\d[\d.,e+-]*", "", message.partition(": ")[2]), []).append(message)
-    groups = sorted(causes.values(), key=len, reverse=True)
-    lines = [group[0] + f" (and {len(group) - 1:,} more like it)" * (len(group) > 1) for group in groups]
-    rest = sum(map(len, groups[MOST_CAUSES:]))
-    return lines[:MOST_CAUSES] + [f"and {rest:,} more, for other causes"] * bool(rest)
 
 
 def map_files(

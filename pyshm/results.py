@@ -1,6 +1,8 @@
 """The results that several methods share."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, Field, dataclass, field, fields, is_dataclass
 from itertools import compress
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -16,8 +18,6 @@ if TYPE_CHECKING:
 
 Status = Literal["unchanged", "changed", "inconclusive"]
 MOST_URGENT_FIRST: tuple[Status, ...] = ("changed", "inconclusive", "unchanged")
-
-RULED_OUT = 0.04  # the fall in frequency that "unchanged" must rule out, as a share
 
 _SHOWN = 6  # values of an array or tuple that a repr spells out
 
@@ -81,6 +81,14 @@ class LeftOut:
 
     def __str__(self) -> str:
         return f"{self.name}: {self.reason}"
+
+
+def grouped(items: Iterable[LeftOut]) -> list[list[LeftOut]]:
+    """For printing: those whose reasons differ only in their figures stand together, the commonest first."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[re.sub(r"\d[\d.,e+-]*", "", item.reason)].append(item)
+    return sorted(groups.values(), key=len, reverse=True)
 
 
 @dataclass(frozen=True, eq=False)

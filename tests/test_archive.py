@@ -192,12 +192,3 @@ def test_a_worker_that_dies_is_one_clear_error():
 def test_no_jobs_is_refused():
     with pytest.raises(ValueError, match="1 or more"):
         map_files(int, ["1"], 0)
-
-
-def test_refusals_are_summed_up_by_cause():
-    gaps = [f"van/{number}.csv: gap after sample {number}, at 0.{number} s" for number in range(2000)]
-    odd = [f"{letter}.csv: no channel {letter}" for letter in "abcdefghij"]
-    lines = archive.summarise([*odd, *gaps])
-    assert lines[0] == "van/0.csv: gap after sample 0, at 0.0 s (and 1,999 more like it)"
-    assert lines[1:] == [*odd[:7], "and 3 more, for other causes"]
-    assert archive.summarise([]) == []

@@ -4,10 +4,13 @@ from typing import Any
 from pyshm.record import Floats
 
 MAX_TERMS: int
+RULED_OUT: float
+"""The fall in frequency that "unchanged" must rule out, as a share."""
 
 class HistoryCore:
-    state: Any
     """A config with its state. Rows hold day, value, variance, temperature and given numbers."""
+
+    state: Any
 
     def __init__(
         self,

@@ -8,6 +8,7 @@ from pyshm._native.core cimport check, shm_status
 cdef extern from "shm.h" nogil:
     enum:
         SHM_HISTORY_MAX_TERMS
+    const double SHM_RULED_OUT
 
     ctypedef struct shm_history_term:
         double mean, spread, memory
@@ -39,6 +40,7 @@ cdef extern from "shm.h" nogil:
         SHM_CAUSE_GIVEN
 
 MAX_TERMS = SHM_HISTORY_MAX_TERMS
+RULED_OUT = SHM_RULED_OUT
 
 
 cdef class HistoryCore:

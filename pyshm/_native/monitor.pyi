@@ -5,7 +5,10 @@ from pyshm._native.workspace import ModelPool
 
 MAX_MODES: int
 RELEARNT_RECORDS: int
+SEASONS_A_DAY: float
+SPELL_DAYS: float
 STATE_BYTES: int
+THAWED_RANGE: float
 
 class MonitorCore(ModelPool):
     """The caller checks that every array has the shape that the model expects."""

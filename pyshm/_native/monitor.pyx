@@ -11,6 +11,7 @@ cdef extern from "shm.h" nogil:
     enum:
         SHM_MAX_MODES
         SHM_RELEARNT_RECORDS
+    const double SHM_SEASONS_A_DAY, SHM_SPELL_DAYS, SHM_THAWED_RANGE
 
     ctypedef enum shm_abstention:
         SHM_JUDGED
@@ -62,6 +63,7 @@ cdef extern from "shm.h" nogil:
 
 MAX_MODES = SHM_MAX_MODES
 RELEARNT_RECORDS = SHM_RELEARNT_RECORDS
+SEASONS_A_DAY, SPELL_DAYS, THAWED_RANGE = SHM_SEASONS_A_DAY, SHM_SPELL_DAYS, SHM_THAWED_RANGE
 STATE_BYTES = sizeof(shm_monitor_state)
 _FOREIGN = "the state is damaged or belongs to another model; start without a state"
 

@@ -7,6 +7,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -46,13 +47,24 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The libraries' many objects would be searched again and again as they are imported, and at the exit.
         gc.set_threshold(_COLLECTED_AFTER)
         atexit.register(gc.freeze)
-    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    status = _run(list(sys.argv[1:] if argv is None else argv) or ["--help"])
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it exits, and then give 120 in place of the verdict
+            status = status or Exit.ERROR
+            with suppress(OSError):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return status
+
+
+def _run(words: Sequence[str]) -> int:
     try:
         with naming_what_to_install():
             args = _parse(words)
             return int(args.run(args))
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit flush fails again
+        pass  # whoever was reading has seen enough
     except (ValueError, OSError, ImportError) as error:
         complain(describe(error))
     except KeyboardInterrupt:

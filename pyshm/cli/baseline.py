@@ -3,19 +3,24 @@
 import argparse
 import math
 
+from pyshm._native.history import RULED_OUT
 from pyshm.cli import common
 from pyshm.dataset.recordings import Windowing
 from pyshm.files import require_distinct
 from pyshm.monitoring.learning import BaselineRun, learn_baseline
-from pyshm.results import RULED_OUT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA", help="a folder or listing of records, or a table of frequencies")
     add("-o", "--output", required=True, metavar="MODEL", help="the .shm file to write")
-    add("--modes", type=hertz, metavar="HZ,HZ", help="follow just these modes")
-    add("--band", type=hertz, metavar="LOW,HIGH", help="follow only the modes between these frequencies")
+    add("--modes", type=common.numbers, metavar="HZ,HZ", help="follow just these modes")
+    add(
+        "--band",
+        type=common.numbers,
+        metavar="LOW,HIGH",
+        help="follow only the modes between these frequencies",
+    )
     add("--stream", action="store_true", help="use no free decays, so that firmware need not hold a record")
     add("--window", type=float, metavar="SECONDS", help="cut files into records of this length")
     add("--separate", action="store_true", help="do not join files that were recorded at the same time")
@@ -29,10 +34,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     common.add_batch_options(parser)
     common.add_json_option(parser)
     common.add_report_options(parser)
-
-
-def hertz(text: str) -> tuple[float, ...]:
-    return tuple(float(value) for value in text.split(","))
 
 
 def run(args: argparse.Namespace) -> int:

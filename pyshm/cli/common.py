@@ -3,12 +3,16 @@
 import argparse
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
-from pyshm.results import Status
+from pyshm.archive import describe
+from pyshm.results import LeftOut, Status, grouped
+
+_MOST_CAUSES = 8
 
 
 class Exit(IntEnum):
@@ -68,7 +72,30 @@ def add_notify_option(parser: argparse.ArgumentParser) -> None:
 
 
 def complain(message: str) -> None:
-    print(f"pyshm: {message}", file=sys.stderr)
+    with suppress(OSError):  # which must not cost the exit status
+        print(f"pyshm: {message}", file=sys.stderr)
+
+
+def attempt(what: str, output: Callable[[], None]) -> list[str]:
+    """Why an output failed, if it did. That must cost neither the other outputs nor the verdict."""
+    try:
+        output()
+        print(end="", flush=True)
+    except (ValueError, OSError, ImportError) as error:
+        return [f"{what}: {describe(error)}"]
+    return []
+
+
+def summarise(items: Iterable[LeftOut]) -> list[str]:
+    """A line for each of the commonest causes, with an example."""
+    groups = grouped(items)
+    lines = [f"{first}" + f" (and {len(others):,} more like it)" * bool(others) for first, *others in groups]
+    rest = sum(map(len, groups[_MOST_CAUSES:]))
+    return lines[:_MOST_CAUSES] + [f"and {rest:,} more, for other causes"] * bool(rest)
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    return tuple(map(float, text.split(",")))
 
 
 def print_json(fields: dict[str, Any]) -> None:

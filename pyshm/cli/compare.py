@@ -2,16 +2,20 @@
 
 import argparse
 from collections import Counter
+from collections.abc import Mapping
+from functools import partial
 from math import isfinite
 
-from pyshm.archive import Failure, describe
+from pyshm.archive import Failure
 from pyshm.cli.common import (
     Exit,
     add_batch_options,
     add_json_option,
     add_reading_options,
     add_report_options,
+    attempt,
     complain,
+    numbers,
     print_json,
     reading_options,
 )
@@ -57,8 +61,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_report_options(parser)
 
 
-def spans(text: str) -> list[float] | int:
-    return int(text) if text.isdecimal() else [float(length) for length in text.split(",")]
+def spans(text: str) -> tuple[float, ...] | int:
+    return int(text) if text.isdecimal() else numbers(text)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -75,31 +79,34 @@ def run(args: argparse.Namespace) -> int:
         jobs=args.jobs,
         scheduler=args.scheduler,
     )
-    statuses, failed = [], False
-    for bridge, outcome in outcomes.items():
-        title = f"{bridge}: " if bridge else ""
-        if isinstance(outcome, Failure):
-            complain(title + outcome.message)
-            failed = True
-            continue
-        for item in outcome.baseline.left_out + outcome.recent.left_out:
-            if item.refused:
-                complain(str(item))
-                failed = True
-        if args.json:
-            print_json({"bridge": bridge or None, **outcome.summary()})
-        else:
-            _print(title, outcome)
-        statuses.append(outcome.status)
+    results = {bridge: outcome for bridge, outcome in outcomes.items() if not isinstance(outcome, Failure)}
+    problems = [_title(bridge) + x.message for bridge, x in outcomes.items() if isinstance(x, Failure)]
+    for result in results.values():
+        problems += [str(item) for item in result.baseline.left_out + result.recent.left_out if item.refused]
+    problems += attempt("the verdict was not printed", partial(_print_all, results, args.json))
     if args.report:
-        from pyshm.reports import report_comparison
+        problems += attempt("the report was not written", partial(_report, args, outcomes))
+    for problem in problems:
+        complain(problem)
+    return Exit.of((result.status for result in results.values()), bool(problems))
 
-        try:
-            report_comparison(args.report, outcomes, args.title, args.baseline, args.recent)
-        except OSError as error:  # which must not hide the verdict
-            complain(describe(error))
-            failed = True
-    return Exit.of(statuses, failed)
+
+def _title(bridge: str) -> str:
+    return f"{bridge}: " if bridge else ""
+
+
+def _report(args: argparse.Namespace, outcomes: Mapping[str, Comparison | Failure]) -> None:
+    from pyshm.reports import report_comparison
+
+    report_comparison(args.report, outcomes, args.title, args.baseline, args.recent)
+
+
+def _print_all(results: Mapping[str, Comparison], as_json: bool) -> None:
+    for bridge, result in results.items():
+        if as_json:
+            print_json({"bridge": bridge or None, **result.summary()})
+        else:
+            _print(_title(bridge), result)
 
 
 def _print(title: str, result: Comparison) -> None:

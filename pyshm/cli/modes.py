@@ -3,7 +3,6 @@
 import argparse
 
 from pyshm.cli import common
-from pyshm.cli.baseline import hertz
 from pyshm.files import require_distinct
 from pyshm.monitoring.identifying import ModesRun, find_modes
 
@@ -12,7 +11,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exit status: 0 if there is a mode, 4 if there is none, 1 for an error."
     add = parser.add_argument
     add("data", metavar="DATA", help="a record, or a folder or listing of records, from fixed sensors")
-    add("--band", type=hertz, metavar="LOW,HIGH", help="look only between these frequencies")
+    add("--band", type=common.numbers, metavar="LOW,HIGH", help="look only between these frequencies")
     add("--window", type=float, metavar="SECONDS", help="cut files into records of this length")
     add("--separate", action="store_true", help="do not join files that were recorded at the same time")
     add("--since", metavar="DATE", help="the first day of the records to use")

@@ -1,14 +1,13 @@
 """pyshm monitor MODEL DATA"""
 
 import argparse
-import os
-import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from pyshm.archive import describe
 from pyshm.cli import common
-from pyshm.cli.common import Exit, add_report_options
+from pyshm.cli.common import Exit, add_report_options, attempt, complain
 from pyshm.files import require_distinct
 from pyshm.model.container import ModelKind
 from pyshm.model.storage import load_file
@@ -17,7 +16,7 @@ from pyshm.monitoring.verdict import MAX_AGE
 from pyshm.monitoring.watching import MonitorRun, watch
 
 _OPTIONS = "state reset spans sensors jobs scheduler weather max_age as_of events bridge"
-_UNPRINTED = ("shapes", "recorded", "conditions")
+_UNPRINTED = ("shapes", "recorded", "conditions", "measured")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,10 +29,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--state", metavar="FILE", help="where the evidence is kept (default: MODEL.state)")
     parser.add_argument("--reset", action="store_true", help="first clear the evidence and the alarm")
-    parser.add_argument("--spans", type=lengths, metavar="M,M", help="span lengths, to locate damage")
+    parser.add_argument("--spans", type=common.numbers, metavar="M,M", help="span lengths, to locate damage")
     parser.add_argument(
         "--sensors",
-        type=lengths,
+        type=common.numbers,
         metavar="M,M",
         help="each channel's distance from the first support; nan for one that is not vertical",
     )
@@ -58,10 +57,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_report_options(parser, check_folder=False)  # a folder that has gone must not hide an alarm
 
 
-def lengths(text: str) -> list[float]:
-    return [float(value) for value in text.split(",")]
-
-
 def run(args: argparse.Namespace) -> int:
     """No failure hides an alarm that is on, except from someone who asked to reset it."""
     state = args.state or default_state_path(args.model)
@@ -73,65 +68,43 @@ def run(args: argparse.Namespace) -> int:
         require_distinct([args.report], [args.model, state, args.data, args.weather, args.events])
         options = {name: getattr(args, name) for name in _OPTIONS.split()} | common.reading_options(args)
         result = watch(args.model, args.data, **options)
-        return _flushed(_show(args, result, bool(result.left_out)))
+        return _show(args, result, bool(result.left_out))
     except Exception as error:
         if args.reset or not holds_alarm(state):
             raise
-        _complain(f"{describe(error)}; the alarm in {state} is on")
+        complain(f"{describe(error)}; the alarm in {state} is on")
         with suppress(Exception):
             require_distinct([args.report], [args.model, state, args.data, args.weather, args.events])
             _show(args, watch(args.model, None, args.state), True)
-        return _flushed(Exit.CHANGED)
+        return Exit.CHANGED
 
 
 def _show(args: argparse.Namespace, result: MonitorRun, failed: bool) -> Exit:
     only_reset = args.reset and args.data is None
     for item in result.left_out:
-        _complain(f"left out {item}")
-    try:
-        if args.json:
-            _print_json(result)
-        elif only_reset:
-            print(f"cleared the evidence and the alarm in {result.state_path}")
-        else:
-            _print_text(result)
-        print(end="", flush=True)
-    except OSError as error:
-        failed = True
-        if not isinstance(error, BrokenPipeError):
-            _complain(f"the verdict was not printed: {describe(error)}")
+        complain(f"left out {item}")
+    show = _print_json if args.json else _print_reset if only_reset else _print_text
+    problems = attempt("the verdict was not printed", partial(show, result))
     if args.report:
-        try:
-            from pyshm.reports import report_monitoring
-
-            report_monitoring(args.report, result, args.title, args.data or "")
-        except (ValueError, OSError, ImportError) as error:
-            _complain(f"the report was not written: {describe(error)}")
-            failed = True
+        problems += attempt("the report was not written", partial(_report, args, result))
     if args.notify:
         from pyshm.surveys.sensors import notify_of_monitor
 
         name = args.title or args.bridge or Path(args.model).stem
-        for problem in notify_of_monitor(args.notify, name, result, args.as_of):
-            _complain(problem)
-            failed = True
-    return Exit.of([] if only_reset else [result.status], failed)
+        problems += notify_of_monitor(args.notify, name, result, args.as_of)
+    for problem in problems:
+        complain(problem)
+    return Exit.of([] if only_reset else [result.status], failed or bool(problems))
 
 
-def _complain(message: str) -> None:
-    with suppress(OSError):
-        common.complain(message)
+def _report(args: argparse.Namespace, result: MonitorRun) -> None:
+    from pyshm.reports import report_monitoring
+
+    report_monitoring(args.report, result, args.title, args.data or "")
 
 
-def _flushed(status: Exit) -> Exit:
-    """A stream that cannot be flushed is dropped, or Python would exit with 120 instead."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except OSError:
-            with suppress(OSError):
-                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    return status
+def _print_reset(result: MonitorRun) -> None:
+    print(f"cleared the evidence and the alarm in {result.state_path}")
 
 
 def _print_json(result: MonitorRun) -> None:

@@ -2,21 +2,19 @@
 
 import argparse
 import math
-import os
-import sys
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from pyshm.archive import describe, summarise
 from pyshm.cli.common import (
     Exit,
     add_batch_options,
     add_json_option,
     add_notify_option,
     add_report_options,
+    attempt,
     complain,
     print_json,
+    summarise,
 )
 from pyshm.files import require_distinct
 from pyshm.surveys.news import headline
@@ -102,32 +100,24 @@ def run(args: argparse.Namespace) -> int:
         scheduler=args.scheduler,
         medium=medium,
     )
-    for cause in summarise(map(str, result.refused)):
+    for cause in summarise(result.refused):
         complain(cause)
-    outputs = [partial(_print_json if args.json else _print, result)]
-    outputs += [partial(write_table, table, result) for table in args.table]
-    outputs += [partial(_report, args, result)] * bool(args.report)
-    problems = [problem for output in outputs if (problem := _attempt(output))]
+    printing = partial(_print_json if args.json else _print, result)
+    problems = attempt("the list was not printed in full", printing)
+    for table in args.table:
+        problems += attempt("a table was not written", partial(write_table, table, result))
+    if args.report:
+        problems += attempt("the report was not written", partial(_report, args, result))
     title = args.title or "Bridge survey"
     problems += notify(args.notify, title, result.entered, result.silent, result.deliveries, result.before)
-    if not (problems or args.since) and (problem := _attempt(partial(result.mark_delivered, medium))):
-        complain(f"the next list may repeat what is new in this one: {problem}")
+    if not (problems or args.since):
+        for problem in attempt(
+            "the next list may repeat this one's news", partial(result.mark_delivered, medium)
+        ):
+            complain(problem)
     for problem in problems:
         complain(problem)
     return Exit.of((line.status for line in result), bool(result.refused or problems))
-
-
-def _attempt(output: Callable[[], None]) -> str:
-    """Why it failed, which must cost neither the other outputs nor the exit status."""
-    try:
-        output()
-        print(end="", flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit's flush fails again
-        return "the list was not printed in full"
-    except (ValueError, OSError) as error:
-        return describe(error)
-    return ""
 
 
 def _report(args: argparse.Namespace, result: Survey) -> None:
@@ -165,7 +155,7 @@ def _print(result: Survey) -> None:
     for silence in result.silent:
         if silence.name in result.before.silent:
             print(f"Still silent: {silence.name}. {silence.reason}")
-    for cause in summarise(map(str, result.uncut)):
+    for cause in summarise(result.uncut):
         print(f"Not cut: {cause}")
 
 

@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from pyshm._native.history import RULED_OUT
 from pyshm.comparison.conditions import SPEED, Overlap, columns_of, with_speed
 from pyshm.comparison.measured import Measured
 from pyshm.comparison.reduction import DeckPass
@@ -27,7 +28,7 @@ from pyshm.modal.deck.band_tests import (
 from pyshm.modal.deck.modes import FADED, FLANK, ModeTrack, track_modes
 from pyshm.modal.gauge import Gauge
 from pyshm.record import Flags, Floats
-from pyshm.results import RULED_OUT, LeftOut
+from pyshm.results import LeftOut
 
 # Set by trial on simulated passes; `tools.evaluate.drive_by` and `verdicts` check them.
 _FEWEST_PASSES = 5  # in each set

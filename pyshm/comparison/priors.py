@@ -11,14 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyshm._native.history import MAX_TERMS
+from pyshm._native.history import MAX_TERMS, RULED_OUT
 from pyshm.comparison.conditions import SPEED, Columns, columns_of, is_category
 from pyshm.dataset.table import Entry
 from pyshm.history import terms
 from pyshm.history.series import Series, Sizes
 from pyshm.modal.gauge import Gauge, Quantity
 from pyshm.record import Floats
-from pyshm.results import RULED_OUT
 
 
 class Prior(NamedTuple):

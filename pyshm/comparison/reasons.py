@@ -6,6 +6,7 @@ from math import ceil, isfinite
 
 import numpy as np
 
+from pyshm._native.history import RULED_OUT
 from pyshm.comparison.followed import Followed
 from pyshm.comparison.measured import Measured
 from pyshm.comparison.parts import Assessed
@@ -13,7 +14,6 @@ from pyshm.comparison.priors import DROP_A_METRE, LEAST_DROP, Circumstances
 from pyshm.dataset.table import Entry
 from pyshm.history.series import Finding, Occasions
 from pyshm.modal.layout import Member
-from pyshm.results import RULED_OUT
 
 _Z_MISSED_AND_FOUND = 2.2 + 1.28  # standard errors: to rule a fall out nine times in ten
 _ROAD_MOVED = 4.0, 3.0  # mm and standard errors, from which the road's own movement is mentioned

@@ -13,6 +13,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 from pyshm.model.compiling import Gate
+from pyshm.signal.robust import robust_deviation
 
 FOLDS = 5  # as in the paper
 
@@ -203,6 +204,6 @@ def _limit(distances: NDArray) -> float:
     """
     roots = np.cbrt(np.maximum(distances, 1e-6))
     middle = np.median(roots)
-    spread = max(stats.median_abs_deviation(roots, scale="normal"), _LEAST_SPREAD * middle)
+    spread = max(float(robust_deviation(roots - middle)), _LEAST_SPREAD * middle)
     reach = spread * stats.t.isf(_EXCEEDED / 4, max(len(roots) // 2, 2))
     return float(np.clip(np.quantile(roots, 1 - _EXCEEDED), middle + reach, middle + 2.5 * reach) ** 3)

@@ -18,6 +18,7 @@ from pyshm.dataset.table import Entry
 from pyshm.errors import RecordError, naming
 from pyshm.model.features import BandFeatures, Features
 from pyshm.model.sensor import Sensor
+from pyshm.readers.units import GRAVITY
 from pyshm.record import ACCELERATION, Channels, Record, Signal, as_signal, choose_channels, from_labelled
 from pyshm.results import LeftOut
 from pyshm.signal.resampling import PASSBAND
@@ -110,7 +111,7 @@ def find_triaxial(first: Signal) -> tuple[tuple[int, ...], ...]:
 def _accelerometers(record: Record) -> tuple[NDArray[np.intp], float]:
     """Their channels, and the least that gravity can read: of all units, g makes it the smallest number."""
     known = [index for index, unit in enumerate(record.units) if unit == ACCELERATION]
-    return (np.array(known), 9.81) if known else (np.arange(len(record.data)), 1.0)
+    return (np.array(known), GRAVITY) if known else (np.arange(len(record.data)), 1.0)
 
 
 def _vertical(data: np.ndarray, names: list[str], gravity: float) -> np.ndarray:

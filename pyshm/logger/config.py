@@ -16,6 +16,7 @@ from pyshm.logger.feed import Feed
 from pyshm.model.classifier import Classifier
 from pyshm.model.monitor_model import MonitorModel
 from pyshm.model.storage import load
+from pyshm.readers.dates import DAY
 from pyshm.readers.units import angular_rate_factor, to_si
 from pyshm.record import ACCELERATION, ANGULAR_RATE, GYROSCOPE, Floats, Record
 
@@ -27,7 +28,6 @@ else:
 
 HIGHEST_RATE = 50_000  # Hz
 LONGEST_DELAY = 1.5  # s from a fix to its report
-DAY = 86_400  # s
 
 Model = TypeVar("Model", Classifier, MonitorModel)
 

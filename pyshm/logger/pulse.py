@@ -9,9 +9,10 @@ from datetime import datetime, timezone
 from pyshm.dataset.heartbeats import HEARTBEAT, Heartbeat, Tally, read_heartbeat
 from pyshm.errors import RecordError
 from pyshm.files import write_atomically
-from pyshm.logger.config import DAY, Config
+from pyshm.logger.config import Config
 from pyshm.logger.feed import FeedEvent, Tick
 from pyshm.logger.journal import JournalLine
+from pyshm.readers.dates import DAY
 from pyshm.signal.stream import Block, Fix, Timing
 
 log = logging.getLogger(__name__)

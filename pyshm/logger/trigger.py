@@ -12,11 +12,11 @@ import numpy as np
 
 from pyshm.dataset.recordings import Windowing, window_samples
 from pyshm.errors import RecordError
-from pyshm.logger.config import DAY, FixedConfig
+from pyshm.logger.config import FixedConfig
 from pyshm.logger.feed import FeedEvent, Outage
 from pyshm.model.monitor_model import MonitorModel
 from pyshm.model.monitor_sections import Method
-from pyshm.readers.dates import posix
+from pyshm.readers.dates import DAY, posix
 from pyshm.record import Record
 from pyshm.signal.resampling import fault_of
 from pyshm.signal.stream import Block, SampleBuffer, Timing, between, refuse_spoiled

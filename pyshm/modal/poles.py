@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from pyshm.modal.settings import SSI
 from pyshm.record import Floats, Record
+from pyshm.signal.peaks import amplitude_kurtosis
 from pyshm.signal.resampling import to_rate
 
 Complexes = NDArray[np.complex128]
@@ -322,8 +323,7 @@ def _is_tone(pole: Pole, spectrum: Complexes, count: int) -> bool:
         return False
     centre, reach = round(pole.frequency * size), round(max(SSI.tone_bins, SSI.tone_wander * cycles))
     line = pole.shape.conj() @ spectrum[:, max(centre - reach, 0) : centre + reach + 1]
-    power = abs(np.fft.ifft(line, 2 * len(line))[: 2 * len(line) * count // size]) ** 2
-    return bool((power**2).mean() < limit * power.mean() ** 2)
+    return amplitude_kurtosis(line, count / size) < limit
 
 
 def _same_mode(pole: Pole, other: Pole, count: int) -> bool:

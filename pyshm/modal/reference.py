@@ -17,11 +17,11 @@ from pyshm.errors import ModelError
 from pyshm.modal.settings import LOCATION
 from pyshm.record import Floats
 from pyshm.results import Measurements
+from pyshm.signal.robust import robust_deviation, student_weights
 
 _HEADER = struct.Struct("<3I")  # modes, channels, weather directions
 _LEAST_VARIANCE = 1e-12
 _ROUNDS = 10
-_MAD_TO_DEVIATION = 1.48  # for normal scatter
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Reference:
         deviations = np.where(
             reliability > 0, rows - np.nanmedian(np.where(reliability > 0, rows, np.nan), 0), 0
         )
-        spread = _MAD_TO_DEVIATION * np.nanmedian(np.where(reliability > 0, abs(deviations), np.nan), axis=0)
+        spread = robust_deviation(np.where(reliability > 0, deviations, np.nan))
         weights = reliability * _tail_weights(deviations**2 / (spread**2 + _LEAST_VARIANCE))
         freedom = np.maximum(np.count_nonzero(reliability, axis=0) - design.shape[1], 1)
         for _ in range(_ROUNDS):
@@ -169,7 +169,5 @@ def _expected_squares(deviations: Floats, weather: Floats, state: Floats, state_
 
 def _tail_weights(standard_squares: Floats) -> Floats:
     """One Student-t weight for all the features of a mode, since they fail together."""
-    features = standard_squares.shape[-1]
-    return (LOCATION.tail_degrees + features) / (
-        LOCATION.tail_degrees + standard_squares.sum(-1, keepdims=True)
-    )
+    total, features = standard_squares.sum(-1, keepdims=True), standard_squares.shape[-1]
+    return student_weights(total, LOCATION.tail_degrees, features)

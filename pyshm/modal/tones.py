@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pyshm.modal.settings import SSI
 from pyshm.record import Flags, Floats
+from pyshm.signal.peaks import amplitude_kurtosis
 
 
 def find_tones(records: Sequence[Floats], frequencies: Floats, damping: Floats, shapes: Floats) -> Flags:
@@ -39,5 +40,4 @@ def _kurtosis(spectrum: NDArray[np.complexfloating], centre: float, shape: Float
     # The shape's minimum-variance filter mutes the neighbours and the noise.
     noise = (flanks @ flanks.conj().T).real
     noise += np.eye(len(noise)) * (SSI.loading * noise.diagonal().mean() + 1e-200)
-    power = abs(np.fft.ifft(np.linalg.solve(noise / noise.trace(), shape) @ band, 2 * band.shape[1])) ** 2
-    return float(((power / (power.mean() + 1e-300)) ** 2).mean())
+    return amplitude_kurtosis(np.linalg.solve(noise / noise.trace(), shape) @ band)

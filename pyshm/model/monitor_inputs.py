@@ -10,11 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyshm._native.monitor import MAX_MODES
 from pyshm.dataset.days import as_moment, is_absent
-from pyshm.readers.dates import posix
+from pyshm.readers.dates import DAY, posix
 from pyshm.record import Floats
 from pyshm.results import Measurements
-
-DAY = 86_400  # seconds
 
 Times = Iterable[Any] | None
 FurtherColumns = Mapping[str, ArrayLike] | None

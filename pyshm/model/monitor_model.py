@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pyshm._native.history import RULED_OUT
 from pyshm._native.monitor import STATE_BYTES, MonitorCore
 from pyshm.errors import ModelError, SensorFaultError
 from pyshm.model.container import ModelFile, ModelKind
@@ -25,7 +26,7 @@ from pyshm.model.monitor_inputs import (
 from pyshm.model.monitor_sections import Method, ModeSet, Notes, unpack_detector, unpack_trial
 from pyshm.model.sensor import Sensor
 from pyshm.record import Batch, Flags, Floats, Signal, as_batch
-from pyshm.results import RULED_OUT, Brief, Measurements, Status
+from pyshm.results import Brief, Measurements, Status
 from pyshm.signal.threads import in_threads
 
 if TYPE_CHECKING:

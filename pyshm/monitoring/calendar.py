@@ -1,20 +1,18 @@
 """What a baseline teaches about time: the days from which each history starts, and how outliers last."""
 
-from statistics import NormalDist
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from pyshm._native.monitor import SEASONS_A_DAY, SPELL_DAYS, THAWED_RANGE
 from pyshm.model.monitor_model import Assessment
 from pyshm.record import Flags, Floats
+from pyshm.signal.robust import robust_deviation
 
 # Set on three measured series and on simulated years, by `tools.evaluate.monitor_years`.
 FEWEST_DAYS = 14
 _MOST_DAYS = 730  # the latest
-_SPELL_DAYS = 10.0  # as SHM_SPELL_DAYS
 _LAG = 5  # days, over which a spell shows and a season hardly does
 _SHARE = 0.9  # of the differences, which set a scatter: with the median, real series would seem too quiet
-_SEASONS_A_DAY, _SPELLS = 0.0004, 0.02  # the most that either moves the log frequencies, short of frost
 _OUTLIER_GAP = 3  # rows, within which outliers belong to one run
 _UNSEEN_RUNS = 8  # times the baseline's longest, which a later run may reach
 _MOST_UNSEEN = 32  # rows: a baseline with long runs has seen the tracker at nearly its worst
@@ -41,8 +39,8 @@ def _frozen(days: Floats, even: Floats) -> Flags:
     """The days that lie further above any others than seasons and spells can take them."""
     steady = np.median(sliding_window_view(np.pad(even, 1, "reflect"), 3), axis=1)
     steady = np.minimum(steady, np.maximum(even, np.partition(even, 1)[1]))
-    reach = steady + _SEASONS_A_DAY * abs(days - days[:, np.newaxis])
-    return np.asarray(even > reach.min(axis=1) + _SPELLS)
+    reach = steady + SEASONS_A_DAY * abs(days - days[:, np.newaxis])
+    return np.asarray(even > reach.min(axis=1) + THAWED_RANGE)
 
 
 def _medians(groups: np.ndarray, values: Floats) -> Floats:
@@ -56,15 +54,14 @@ def _scatter(days: Floats, medians: Floats, within: Floats) -> tuple[float, floa
     """Standard deviations: of one record, of one day's median, and of spells."""
     lag = int(np.clip(round(_LAG / np.median(np.diff(days))), 2, _LAG))
     near, far = (_spread(medians[step:] - medians[:-step]) ** 2 / 2 for step in (1, lag))
-    shown = [1 - np.exp(-np.median(days[step:] - days[:-step]) / _SPELL_DAYS) for step in (1, lag)]
+    shown = [1 - np.exp(-np.median(days[step:] - days[:-step]) / SPELL_DAYS) for step in (1, lag)]
     spell = max(far - near, 0) / max(shown[1] - shown[0], 0.1)
     day = max(near - shown[0] * spell, near / 4)
     return max(_spread(within), day**0.5), day**0.5, spell**0.5
 
 
 def _spread(differences: Floats) -> float:
-    sizes = abs(differences[np.isfinite(differences)])
-    return float(np.quantile(sizes, _SHARE) / NormalDist().inv_cdf((1 + _SHARE) / 2)) if len(sizes) else 0.0
+    return float(np.nan_to_num(robust_deviation(differences, _SHARE)))
 
 
 def persistence(outliers: Flags, has_shapes: bool) -> int:

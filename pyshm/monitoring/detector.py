@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyshm._native.history import RULED_OUT
 from pyshm.model.container import ModelFile, ModelKind
 from pyshm.model.monitor_model import MonitorModel
 from pyshm.model.monitor_sections import DetectorHead, TrialHead, pack_detector, pack_trial
 from pyshm.monitoring.temperature_gradient import fit_gradient, fit_latent_reading
 from pyshm.monitoring.weather import WeatherFit, weather_of
 from pyshm.record import Flags, Floats, Indices
-from pyshm.results import RULED_OUT, Measurements
+from pyshm.results import Measurements
+from pyshm.signal.robust import robust_deviation
 
 # Set by trial on simulated two-span bridges, and checked on real ones by `tools.evaluate.monitor`.
 FEWEST_RECORDS = 15
@@ -146,9 +148,8 @@ def fit_detector(
         for held, fit in folds
         if (held & judged).any()
     ]
-    scatter = np.ma.median(np.ma.masked_invalid(abs(residuals)), axis=0) / NormalDist().inv_cdf(0.75)
     by_mode = np.array(
-        [np.quantile(falls, _CONFIRMING, axis=0, method="inverted_cdf"), scatter.filled(np.nan)]
+        [np.quantile(falls, _CONFIRMING, axis=0, method="inverted_cdf"), robust_deviation(residuals)]
     )
     return whole.sections(limits, _longest_repeat(baseline.frequencies), by_mode), whole.weather
 

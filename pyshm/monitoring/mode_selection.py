@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from pyshm.monitoring.intake import usable_rows
 from pyshm.monitoring.weather import even_weather
 from pyshm.record import Flags, Floats
 from pyshm.results import Measurements, Modes
+from pyshm.signal.robust import robust_deviation
 
 # Where none is identified: the logarithmic decrement of a cracked concrete bridge, ENV 1991-2-4 annex C.
 _USUAL_DAMPING = 0.10 / (2 * np.pi)
@@ -278,8 +278,7 @@ def _centres_and_scatter(frequencies: Floats, uncertainty: Floats) -> tuple[Floa
     """Each mode's typical log frequency, and its scatter once the weather is taken out."""
     logs = np.log(frequencies, dtype=np.float64)
     centres, index = even_weather(logs)
-    deviations = np.nan_to_num(abs(logs - centres - index[:, np.newaxis]))
-    scatter = np.quantile(deviations, 0.9, axis=0) / NormalDist().inv_cdf(0.95)
+    scatter = robust_deviation(np.nan_to_num(logs - centres - index[:, np.newaxis]), 0.9)
     stated = np.nanmedian(uncertainty / frequencies, axis=0)
     return centres, np.maximum(scatter, stated / 2 + 1e-6)
 

@@ -5,11 +5,12 @@ import numpy as np
 from pyshm.monitoring.weather import even_weather, interpolate, weather_of
 from pyshm.record import Flags, Floats
 from pyshm.results import Measurements
+from pyshm.signal.robust import robust_deviation
 
 # Set by trial on a year of a long-span bridge, and checked on simulated frosts.
 _MOST_OUTLIERS = 0.03  # of the rows, at either end of the weather
 _BEYOND_THE_REST = 0.5  # of the range that the other rows cover
-_DEVIATIONS = 6 * 1.48  # median absolute deviations: six standard ones
+_DEVIATIONS = 6.0  # standard ones
 _UNSURE = 20  # rows, at which that doubles: so few tell their scatter poorly
 _LEAST_OUTLIER = 0.01  # in log frequency; nearer, a value may be weather that is seldom seen
 _LEAST_OUTLIER_DEGREES = 30.0
@@ -35,15 +36,13 @@ def outlying_values(measured: Measurements) -> Flags:
         index += np.nanmedian(logs - weather.centres - interpolate(knots, means, index), axis=1)
         index = np.clip(index, knots[0], knots[-1])
     off = logs - weather.centres - interpolate(knots, means, index)
-    local = frosty[:, np.newaxis] * _DEVIATIONS / 1.48 * np.sqrt(interpolate(knots, variances, index))
+    local = frosty[:, np.newaxis] * _DEVIATIONS * np.sqrt(interpolate(knots, variances, index))
     return stray | _far_off(off - np.nanmedian(off, axis=1, keepdims=True), np.maximum(least, local))
 
 
 def _far_off(residuals: Floats, least: float | Floats) -> Flags:
-    off = abs(residuals) * (
-        2 if residuals.shape[1] == 2 else 1
-    )  # the median of two moves half way with either
-    usual = np.ma.median(np.ma.masked_invalid(off), axis=0).filled(0)
+    off = abs(residuals) * (1 + (residuals.shape[1] == 2))  # the median of two moves half way with either
+    usual = np.nan_to_num(robust_deviation(off))
     return np.asarray(off > np.maximum(_DEVIATIONS * (1 + _UNSURE / len(off)) * usual, least))
 
 

@@ -24,7 +24,6 @@ from pyshm.dataset.period import Period
 from pyshm.dataset.table import Entry
 from pyshm.errors import RecordError
 from pyshm.files import FilePath
-from pyshm.model.monitor_inputs import DAY
 from pyshm.model.monitor_model import Assessment, MonitorModel, MonitorState
 from pyshm.monitoring.answers import Answer, judge_with_answers
 from pyshm.monitoring.intake import (
@@ -36,11 +35,11 @@ from pyshm.monitoring.intake import (
     unmeasured,
 )
 from pyshm.monitoring.repeats import Extent
-from pyshm.readers.dates import posix
+from pyshm.readers.dates import DAY, posix
 from pyshm.record import Floats, Record
 from pyshm.results import MOST_URGENT_FIRST, Brief, Measurements, Status
 
-VERSION = 3
+VERSION = 4
 HISTORY = 2000  # readings that a verdict, a page or an upgrade looks back on
 
 _APPLICATION_ID = int.from_bytes(b"SHMs", "big")
@@ -50,17 +49,18 @@ _NUMBERS = ("p_value", "evidence", "smallest_change", "even_change")
 _FLAGS = ("judged", "flagged", "alarm", "unwatched")
 _ARRAYS = ("frequencies", "uncertainty", "corrected", "shapes", "damping")
 _VERDICT = ("reason", "status", "status_reason", "fault", *_NUMBERS, *_FLAGS, *_ARRAYS)
-_COLUMNS = ("name", "time", "recorded", "temperature", "conditions", *_VERDICT)
+_COLUMNS = ("name", "time", "recorded", "temperature", "conditions", "measured", *_VERDICT)
 _ADDED = {  # to the readings, by version
     2: ("status", "status_reason", "fault", "smallest_change", "damping", "recorded"),
     3: ("even_change", "conditions"),
+    4: ("measured",),
 }
 _SCHEMA = {  # what each version adds besides
     1: (
         f"PRAGMA application_id = {_APPLICATION_ID}",
         "CREATE TABLE watch (model BLOB, state BLOB, reset_after INTEGER)",
         "CREATE TABLE readings (number INTEGER PRIMARY KEY, key BLOB UNIQUE, "
-        f"{', '.join(name for name in _COLUMNS if name not in _ADDED[2] + _ADDED[3])})",
+        f"{', '.join(name for name in _COLUMNS if name not in sum(_ADDED.values(), ()))})",
         "CREATE TABLE files (stamp BLOB PRIMARY KEY) WITHOUT ROWID",
     ),
     2: ("CREATE TABLE former (model BLOB, state BLOB, last_reading INTEGER)",),
@@ -70,8 +70,11 @@ _SCHEMA = {  # what each version adds besides
         "CREATE TABLE extents (head, size, digest, seconds, PRIMARY KEY (head, digest)) WITHOUT ROWID",
         "CREATE TABLE answers (day_end REAL, action TEXT)",
     ),
+    4: (  # earlier versions told a measured record only by the words that they gave it
+        "UPDATE readings SET measured = "
+        "reason = '' OR reason LIKE 'the weather is%' OR reason LIKE 'the frequencies repeat%'",
+    ),
 }
-_CORES_REASONS = ("the weather is", "the frequencies repeat")  # given to a record that was measured
 _LAST = "IFNULL((SELECT MAX(number) FROM readings), 0)"
 _FIRST_LACKS_DAMPING = "SELECT 1 FROM readings WHERE number = 1 AND damping IS NULL"
 _FILL_IN = """UPDATE readings SET
@@ -110,6 +113,7 @@ class Reading(Brief):
     even_change: float
     recorded: float  # POSIX seconds: its own time, or else its file's, or else when it was judged
     conditions: Floats  # in the order of the model's
+    measured: bool  # its modes can be trusted, even if it was not judged
 
     @property
     def moment(self) -> datetime:
@@ -206,7 +210,8 @@ class StateFile:
         columns = list(conditions_of(entries, self.model.notes.conditions).values())
         for entry, values in zip(entries, np.array(columns, "<f4").reshape(-1, len(entries)).T, strict=True):
             time = entry.time and entry.time.isoformat()
-            yield _text(entry.name), time, entry.recorded, float(entry.temperature), values.tobytes()
+            occasion = time, entry.recorded, float(entry.temperature), values.tobytes()
+            yield _text(entry.name), *occasion, not entry.measured.reasons[0]
 
     def _judge(
         self, entries: Sequence[MeasuredEntry], state: MonitorState, after: int
@@ -261,7 +266,7 @@ class StateFile:
         run("UPDATE watch SET state = ?", [state.to_bytes()])
 
     def _entry(self, reading: Reading) -> MeasuredEntry:
-        reason = "" if reading.reason.startswith(_CORES_REASONS) else reading.reason
+        reason = "" if reading.measured else reading.reason
         rest: dict[str, Any] = {"damping": reading.damping[np.newaxis], "faults": (reading.fault,)}
         return MeasuredEntry(
             reading.name,
@@ -465,7 +470,7 @@ def _reading(row: Sequence[Any], modes: int) -> Reading:
     fields["time"] = fields["time"] and datetime.fromisoformat(fields["time"])
     for name in ("temperature", "recorded", *_NUMBERS):  # SQLite stores NaN as NULL
         fields[name] = math.nan if fields[name] is None else float(fields[name])
-    fields |= {name: bool(fields[name]) for name in _FLAGS}
+    fields |= {name: bool(fields[name]) for name in (*_FLAGS, "measured")}
     fields |= {name: np.frombuffer(fields[name] or b"", "<f4") for name in (*_ARRAYS, "conditions")}
     fields["shapes"] = fields["shapes"].reshape(modes, -1)
     if fields["alarm"] or fields["status"] == "changed":

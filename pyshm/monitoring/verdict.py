@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyshm.model.monitor_inputs import DAY
+from pyshm._native.history import RULED_OUT
 from pyshm.model.monitor_model import Direction, MonitorModel, direction_of
 from pyshm.monitoring.answers import Answer
 from pyshm.monitoring.state_file import Reading
-from pyshm.results import RULED_OUT, Status
+from pyshm.readers.dates import DAY
+from pyshm.results import Status
 
 RECENT = 20  # records or files that stand for the present
 MAX_AGE = 7.0  # days

@@ -16,7 +16,6 @@ from pyshm.dataset.recordings import Recording, Windowing, recordings
 from pyshm.dataset.table import in_time_order
 from pyshm.dataset.weather import with_weather
 from pyshm.files import EVENTS, FilePath, locked, require_distinct
-from pyshm.model.monitor_inputs import DAY
 from pyshm.model.monitor_model import Direction, MonitorModel
 from pyshm.model.storage import load
 from pyshm.monitoring.answers import Answer
@@ -24,7 +23,7 @@ from pyshm.monitoring.incoming import Incoming
 from pyshm.monitoring.intake import MeasuredEntry, check_columns, rejected_entries, row_entries, unmeasured
 from pyshm.monitoring.state_file import Reading, StateFile, default_state_path, measurements_of
 from pyshm.monitoring.verdict import MAX_AGE, RECENT, conclude
-from pyshm.readers.dates import posix
+from pyshm.readers.dates import DAY, posix
 from pyshm.readers.listing import read_listing
 from pyshm.readers.table import is_table, read_table
 from pyshm.readers.weather import read_weather

@@ -16,7 +16,7 @@ from pyshm.errors import RecordError
 UNDATED = datetime(1904, 1, 1)  # the day given to a time that has no date
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _EPOCH = datetime(1970, 1, 1)
-DAY = 86400.0
+DAY = 86_400  # s
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyshm._native.history import RULED_OUT
 from pyshm.files import FilePath
 from pyshm.monitoring.learning import BaselineRun
 from pyshm.plots import baseline
-from pyshm.reports.page import Verdict, by_reason, counted, write_page
-from pyshm.results import RULED_OUT
+from pyshm.reports.page import Verdict, counted, write_page
 
 _SAME_MODE = 0.03  # between a frequency that is followed and the one that was identified, as a share
 
@@ -43,7 +43,7 @@ def report_baseline(path: FilePath, result: BaselineRun, title: str = "", data: 
         ),
         times=sorted(f"{time:%Y-%m-%d %H:%M}" for time in result.times if time),
         learned_temperatures=model.describe()["temperature_range"],
-        left_out=by_reason(result.left_out),
+        left_out=result.left_out,
     )
 
 

@@ -1,13 +1,14 @@
 """The report of `pyshm compare`."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyshm.archive import Failure
 from pyshm.comparison.result import Comparison
 from pyshm.files import FilePath
-from pyshm.reports.page import Verdict, by_reason, counted, write_page
+from pyshm.reports.page import Verdict, counted, write_page
+from pyshm.results import LeftOut
 
 _MOST_URGENT_FIRST = ("alarm", "warning", "fine")
 
@@ -16,7 +17,7 @@ class _Section(NamedTuple):
     name: str
     verdict: Verdict
     result: Comparison | None
-    left_out: list[tuple[str, list[str]]]
+    left_out: Sequence[LeftOut]
 
 
 def report_comparison(
@@ -58,7 +59,7 @@ def _bridge(name: str, outcome: Comparison | Failure) -> _Section:
     if outcome.as_of:
         verdict = verdict._replace(headline=f"{verdict.headline}, as of {outcome.as_of}")
     left_out = outcome.baseline.left_out + outcome.recent.left_out
-    return _Section(name, verdict, outcome, by_reason(left_out))
+    return _Section(name, verdict, outcome, left_out)
 
 
 def _overall(bridges: list[_Section]) -> Verdict:

@@ -10,7 +10,7 @@ from pyshm.monitoring.state_file import Reading
 from pyshm.monitoring.verdict import RECENT, showing_the_change, standing_alarm
 from pyshm.monitoring.watching import MonitorRun
 from pyshm.plots.monitoring import damping_and_shapes, known_readings
-from pyshm.reports.page import Verdict, by_reason, counted, sentence, write_page
+from pyshm.reports.page import Verdict, counted, sentence, write_page
 from pyshm.results import LeftOut
 
 _MODES_DRAWN = 6
@@ -54,10 +54,8 @@ def report_monitoring(path: FilePath, result: MonitorRun, title: str = "", data:
         times=sorted(f"{reading.time:%Y-%m-%d %H:%M}" for reading in readings if reading.time),
         temperatures=[reading.temperature for reading in readings if not np.isnan(reading.temperature)],
         learned_temperatures=result.model.describe()["temperature_range"],
-        unjudged=by_reason(
-            LeftOut(reading.name, reading.reason) for reading in readings if not reading.judged
-        ),
-        left_out=by_reason(result.left_out),
+        unjudged=[LeftOut(reading.name, reading.reason) for reading in readings if not reading.judged],
+        left_out=result.left_out,
     )
 
 

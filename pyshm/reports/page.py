@@ -3,8 +3,6 @@
 import base64
 import io
 import warnings
-from collections import defaultdict
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
@@ -14,7 +12,7 @@ from matplotlib.figure import Figure
 
 from pyshm import __version__, plots
 from pyshm.files import FilePath, write_atomically
-from pyshm.results import LeftOut
+from pyshm.results import grouped
 
 # The browser sets the figures' text, so that names in any script show.
 _FIGURE_STYLE = ["default", {"svg.fonttype": "none"}]
@@ -27,14 +25,6 @@ class Verdict(NamedTuple):
     sentence: str
 
 
-def by_reason(items: Iterable[LeftOut]) -> list[tuple[str, list[str]]]:
-    """Each reason with its names, the commonest first."""
-    names = defaultdict(list)
-    for item in items:
-        names[item.reason].append(item.name)
-    return sorted(names.items(), key=lambda group: -len(group[1]))
-
-
 def write_page(path: FilePath, template: str, **fields: Any) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pyshm", "reports"),
@@ -43,7 +33,13 @@ def write_page(path: FilePath, template: str, **fields: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"address": _address, "counted": counted, "sentence": sentence, "share": share}
+    environment.filters |= {
+        "address": _address,
+        "grouped": grouped,
+        "counted": counted,
+        "sentence": sentence,
+        "share": share,
+    }
     environment.globals |= {"plots": plots, "version": __version__, "now": datetime.now().astimezone()}
     with matplotlib.style.context(_FIGURE_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

@@ -3,7 +3,7 @@
 from pyshm.files import FilePath
 from pyshm.monitoring.paper.running import NO_VERDICT, PaperRun
 from pyshm.plots import paper
-from pyshm.reports.page import Verdict, by_reason, sentence, write_page
+from pyshm.reports.page import Verdict, sentence, write_page
 
 
 def report_paper(path: FilePath, result: PaperRun, title: str = "", data: FilePath = "") -> None:
@@ -16,5 +16,5 @@ def report_paper(path: FilePath, result: PaperRun, title: str = "", data: FilePa
         result=result,
         paper=paper,
         verdict=Verdict("neutral", "For study: no verdict", sentence(NO_VERDICT)),
-        left_out=by_reason(result.left_out),
+        left_out=result.left_out,
     )

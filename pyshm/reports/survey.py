@@ -12,13 +12,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.ndimage import median_filter
 
+from pyshm._native.history import RULED_OUT
 from pyshm.comparison.priors import LEAST_DROP
 from pyshm.files import FilePath
 from pyshm.readers.bridges import MappedBridge
 from pyshm.record import Floats
-from pyshm.reports.page import Verdict, by_reason, counted, write_page
-from pyshm.results import RULED_OUT
-from pyshm.surveys.crossed import by_cause
+from pyshm.reports.page import Verdict, counted, write_page
 from pyshm.surveys.news import headline
 from pyshm.surveys.result import Survey, SurveyedBridge
 from pyshm.surveys.weekly import WeeklySeries
@@ -75,8 +74,7 @@ def report_survey(path: FilePath, result: Survey, title: str = "") -> None:
         ranks={line.key: rank for rank, line in enumerate(result, 1)},
         map=_map(result),
         chart=_chart,
-        refused=by_reason(result.refused + result.uncut),
-        by_cause=by_cause,
+        refused=result.refused + result.uncut,
         finite=math.isfinite,
         ruled_out=RULED_OUT,
         script=script,

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyshm.files import FilePath
 from pyshm.model.features import BandFeatures
-from pyshm.reports.page import Verdict, by_reason, counted, share, write_page
+from pyshm.reports.page import Verdict, counted, share, write_page
 
 if TYPE_CHECKING:
     from pyshm.driveby.training import Training
@@ -41,7 +41,7 @@ def report_training(path: FilePath, result: "Training", title: str = "", data: F
         weakest=min(weak, key=lambda item: item.right, default=None),
         has_spectra=isinstance(result.estimator.features_, BandFeatures),
         days=sorted(set(filter(None, result.days or ()))),
-        left_out=by_reason(result.left_out),
+        left_out=result.left_out,
     )
 
 

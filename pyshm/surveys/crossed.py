@@ -1,9 +1,7 @@
 """One bridge's line in the list, from the vehicles that crossed it."""
 
 import math
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import pairwise
@@ -18,7 +16,7 @@ from pyshm.dataset.days import Day
 from pyshm.dataset.fleet import BridgeRecord, Rejection
 from pyshm.modal.layout import SpanLayout
 from pyshm.readers.dates import posix
-from pyshm.results import LeftOut
+from pyshm.results import grouped
 from pyshm.surveys.news import Standing
 from pyshm.surveys.result import SurveyedBridge
 from pyshm.surveys.weekly import WeeklySeries, by_week
@@ -128,13 +126,6 @@ def _rejected(record: BridgeRecord, end: float, fewest: int = NEWEST) -> str:
     newest = [x.left_out for x in record.rejections if x.time and _number(x) < end and posix(x.time) > saved]
     if len(newest) < fewest:
         return ""
-    example, count = by_cause(newest)[0]
-    return f"The newest {len(newest)} crossings were rejected, {count} of them like this: {example.reason}."
-
-
-def by_cause(items: Iterable[LeftOut]) -> list[tuple[LeftOut, int]]:
-    """One example of each reason, whatever its figures, with their number. The commonest comes first."""
-    groups = defaultdict(list)
-    for item in items:
-        groups[re.sub(r"[\d.]+", "", item.reason)].append(item)
-    return sorted(((group[0], len(group)) for group in groups.values()), key=lambda pair: -pair[1])
+    alike = grouped(newest)[0]
+    count, example = len(alike), alike[0].reason
+    return f"The newest {len(newest)} crossings were rejected, {count} of them like this: {example}."

@@ -56,6 +56,16 @@ def test_a_repeat_gets_its_first_verdict(path, model, cracked):
     assert len(history(path, model)) == 1
 
 
+def test_an_upgrade_tells_which_records_were_measured(path, model, cracked):
+    add(path, model, cracked[0], temperature=15)
+    add(path, model, cracked[1], temperature=60)
+    add(path, model, Record(np.zeros((6, 2000)), FS))
+    assert [reading.measured for reading in history(path, model)] == [True, True, False]
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript("ALTER TABLE readings DROP COLUMN measured; PRAGMA user_version = 3")
+    assert [reading.measured for reading in history(path, model)] == [True, True, False]
+
+
 def test_a_dead_sensors_equal_records_each_count(path, model):
     dead = Record(np.zeros((6, 2000)), FS)
     with StateFile(path, model) as state:
@@ -96,7 +106,7 @@ def test_another_models_state_is_refused_until_reset(path, model, cracked):
 
 
 @pytest.mark.parametrize(
-    ("pragma", "cause"), [("user_version = 4", "newer pyshm"), ("application_id = 7", "not a pyshm state")]
+    ("pragma", "cause"), [("user_version = 5", "newer pyshm"), ("application_id = 7", "not a pyshm state")]
 )
 def test_other_databases_are_refused(path, model, pragma, cause):
     history(path, model)

@@ -51,9 +51,11 @@ def test_format_3_gives_its_first_results():
     assert result.status.tolist() == expected["status"]
 
 
-def test_a_version_3_state_goes_on_with_its_events_and_its_days(tmp_path):
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_stored_state_goes_on_with_its_events_and_its_days(tmp_path, version):
     """An inspection has answered one fall, and a second has lasted for two days."""
     folder = shutil.copytree(FOLDER.with_name("format-3"), tmp_path / "copy")
+    shutil.copy(FOLDER.with_name(f"format-{version}") / "table.shm.state", folder)
     model, days = folder / "table.shm", ("2024-03-29", "2024-04-06", "2024-04-08")
     assert [watch(model, None, as_of=day).status for day in days] == ["changed", "unchanged", "inconclusive"]
     run = watch(model, folder / "rows.csv", as_of="2024-04-11")

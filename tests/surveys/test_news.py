@@ -226,5 +226,13 @@ def test_a_closed_pipe_costs_neither_the_table_nor_the_exit_status(office):
     command = [sys.executable, "-m", "pyshm", "survey", "fleet", "--table", "week.csv"]
     done = subprocess.run(command, stdout=write, stderr=subprocess.PIPE, text=True)
     os.close(write)
-    assert (done.returncode, done.stderr) == (3, "pyshm: the list was not printed in full\n")
+    message = "pyshm: the list was not printed in full: [Errno 32] Broken pipe\n"
+    assert (done.returncode, done.stderr) == (3, message)
     assert (Path("week.csv").exists(), Path("fleet/.delivered.json").exists()) == (True, False)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_an_alarm_outlasts_a_full_disk(office):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([sys.executable, "-m", "pyshm", "survey", "fleet"], stdout=full, stderr=full)
+    assert done.returncode == 3

@@ -23,10 +23,10 @@ from typing import Any
 
 import numpy as np
 
+from pyshm._native.history import RULED_OUT
 from pyshm.cli import main as pyshm
 from pyshm.cli.common import Exit
 from pyshm.comparison.priors import DROP_A_METRE, LEAST_DROP
-from pyshm.results import RULED_OUT
 from pyshm.simulate import field
 from pyshm.surveys.news import Standing
 from tools.evaluate.county_drives import DAYS, County, Site, date_of, draw_county, simulate

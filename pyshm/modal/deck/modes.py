@@ -12,6 +12,8 @@ import numpy as np
 
 from pyshm.modal.deck import DELAYED_DIFFERENCE, Bands
 from pyshm.record import Flags, Floats
+from pyshm.signal.peaks import vertex_offset
+from pyshm.signal.robust import robust_deviation
 
 # Set by trial on simulated passes; `tools.evaluate.verdicts` checks them.
 FLANK = 4  # bands from a peak: 4%, or on a short pass twice the finest step that it resolves
@@ -166,7 +168,7 @@ def _is_tone(own: Floats, band: int, axes: Bands) -> bool:
     logs = np.log(axes.frequencies)
     hertz = np.exp(_log_at(_summits(own, band, 2), logs, band))
     usual = np.median(hertz)
-    cycles = 1.48 * np.median(np.abs(hertz - usual)) * axes.duration
+    cycles = robust_deviation(hertz - usual) * axes.duration
     mains = np.abs(usual / _MAINS - 1).min() < _MAINS_ERROR
     return _is_narrow(logs, band) and bool(cycles < _STEADY or mains)
 
@@ -178,8 +180,7 @@ def _prominence(levels: Floats, band: int) -> float:
 def _summits(rows: Floats, band: int, reach: int) -> Floats:
     """Where each row is highest near `band`, between the bands, by a parabola."""
     tops = band - reach + rows[:, band - reach : band + reach + 1].argmax(axis=1)
-    below, top, above = (rows[range(len(rows)), tops + step] for step in (-1, 0, 1))
-    return tops + np.clip((above - below) / np.maximum(2 * (2 * top - below - above), 1e-9), -0.5, 0.5)
+    return tops + vertex_offset(*(rows[range(len(rows)), tops + step] for step in (-1, 0, 1)))
 
 
 def _log_at(bands: Floats, logs: Floats, near: int) -> Floats:

@@ -7,6 +7,8 @@ import numpy as np
 from pyshm.modal.road.shapes import Resonance, Response
 from pyshm.modal.road.spectra import HERTZ, LOG_HERTZ, STEP
 from pyshm.record import Floats
+from pyshm.signal.peaks import vertex_offset
+from pyshm.signal.robust import student_weights, weighted_median
 
 CLEAR = 20.0  # times the road's power: a pass that shows a mode clearly
 
@@ -36,7 +38,7 @@ def peaks(response: Response, mode: Resonance, reach: float) -> Peaks:
     highest = first + (response.level[:, first:stop] - np.log(_FAR_POWER) * far - 50 * ringing).argmax(1)
     rows, inner = np.arange(len(highest)), np.clip(highest, first + 1, stop - 2)
     below, top, above = (response.level[rows, inner + side].astype(float) for side in (-1, 0, 1))
-    between = np.clip((above - below) / 2 / np.maximum(2 * top - below - above, 1e-9), -1, 1)
+    between = vertex_offset(below, top, above)
     # The Cramer-Rao bound for a tone under this shape. A lorry on the deck makes the tone unsteady.
     power = response.power[rows, inner].astype(float)
     seen = (power > _AUDIBLE * (1 + far[inner - first])) & (top >= np.maximum(below, above))
@@ -51,12 +53,7 @@ def robust_mean(found: Peaks) -> tuple[float, float]:
     centre, scale = weighted_median(values, weights), 1.0
     for _ in range(_ITERATIONS):
         squares = (values - centre) ** 2 * weights
-        trust = (_TAILS + 1) / (_TAILS + squares / scale)
+        trust = student_weights(squares / scale, _TAILS)
         scale = max(np.average(trust * squares, weights=weights), 0.5)
         centre = float(np.average(values, weights=trust * weights))
     return centre, float(np.sqrt(scale * (_TAILS + 3) / (_TAILS + 1) / weights.sum()))
-
-
-def weighted_median(values: Floats, weights: Floats) -> float:
-    order = np.argsort(values)
-    return float(values[order][np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)])

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pyshm.modal.layout import Member, SpanLayout, Stretch
-from pyshm.modal.road.frequency import CLEAR, peaks, robust_mean, weighted_median
+from pyshm.modal.road.frequency import CLEAR, peaks, robust_mean
 from pyshm.modal.road.runs import Runs
 from pyshm.modal.road.shapes import LOUD, Resonance, resonances
 from pyshm.modal.road.spectra import HERTZ, STEP, Spectra, shifted
 from pyshm.modal.road.surface import View
 from pyshm.record import Floats
+from pyshm.signal.robust import weighted_median
 
 # Set by trial on simulated bridges and embankments; `tools.evaluate.road` checks them.
 _LEAST_CYCLES = 2.5  # while the vehicle is where the mode moves
