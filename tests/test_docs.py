@@ -1,4 +1,4 @@
-"""The manual's Python runs, its commands parse, and its links lead somewhere."""
+"""The manual's Python and its walk-throughs run, its other commands parse, and its links lead somewhere."""
 
 import re
 import shlex
@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import pytest
 
 from pyshm.cli import COMMANDS, main
+from tools import walk_through
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
@@ -56,6 +57,14 @@ def test_python_runs(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     for code in blocks(page, "python"):
         exec(compile(code, page, "exec"), namespace)
+
+
+@pytest.mark.parametrize("page", walk_through.PAGES, ids=lambda page: page.name)
+def test_a_walk_through_prints_what_it_shows(page, tmp_path):
+    def words(text):  # the last digits differ between processors
+        return [re.sub(r"[-+]?\d[\d.e+-]*", "0", line).split() for line in text.splitlines()]
+
+    assert words(walk_through.played(page, tmp_path)) == words(page.read_text(encoding="utf-8"))
 
 
 @pages(commands)

@@ -113,9 +113,10 @@ def _print(title: str, result: Comparison) -> None:
     print(f"{title}{result.status}" + (f" as of {result.as_of}" if result.as_of else ""))
     print(f"  {result.reason}")
     for part in result.parts:
-        level = f", {part.change:+.0f} ± {max(part.error, 1):.0f} mm" * isfinite(part.change)
+        level = f", {round(part.change):+} ± {max(part.error, 1):.0f} mm" if isfinite(part.change) else ""
         mode = f", {part.frequency:.3g} Hz {part.shift:+.1%} ± {part.shift_error:.1%}" * isfinite(part.shift)
-        print(f"    {part.name}: {part.status}{level}{mode}")
+        found = f" ({part.smallest_change:.0f} mm would be found)" * isfinite(part.smallest_change)
+        print(f"    {part.name}: {part.status}{level}{found}{mode}")
     _print_usage("baseline", result.baseline)
     _print_usage("recent", result.recent)
     print(f"  allowed for: {', '.join(['sensor gain', *result.conditions])}")

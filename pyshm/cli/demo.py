@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
-from datetime import datetime, timedelta, timezone
+from datetime import timedelta
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,11 +15,11 @@ import numpy as np
 
 from pyshm.cli import main
 from pyshm.cli.common import Exit, complain
-from pyshm.readers.formats.arrays import write_record
 from pyshm.readers.listing import write_listing
-from pyshm.record import ACCELERATION, Floats, Record
+from pyshm.record import Floats
 from pyshm.simulate import FOOTBRIDGE, field, passes, two_span
-from pyshm.simulate.route import Route, air_temperatures, write_weather
+from pyshm.simulate.practice import MIDNIGHT, SENSORS, Round, write_practice, write_records
+from pyshm.simulate.route import air_temperatures, write_weather
 
 FOLDER = Path("pyshm-demo")
 
@@ -58,37 +58,18 @@ def steps(folder: Path) -> Iterator[Step]:
 
 
 def _on_the_road(folder: Path) -> Iterator[Step]:
-    here, rng = folder.as_posix(), np.random.default_rng(0)
-    first = field.FIRST_DAY.replace(hour=0, tzinfo=timezone.utc)
+    def state(name: str, day: int) -> dict[str, Any]:
+        if name == "Creek":
+            return {"settlement": _SINKS_BY * (day >= _SINKS_ON), "support": 2}
+        return {"loss": _STATES["badly-cracked"] * (name == "Mill Lane" and day >= _CRACKS_ON)}
+
+    here, first, rng = folder.as_posix(), MIDNIGHT, np.random.default_rng(0)
     bridges = {"Mill Lane": field.STEEL, "Canal": replace(field.STEEL, surface=5), "Creek": field.CREEK}
-    route, air = (
-        Route({name: bridge.length for name, bridge in bridges.items()}),
-        air_temperatures(365, rng, 45),
-    )
-    (folder / "drives").mkdir()
-    layouts = {name: {"spans": one.spans, "continuous": one.continuous} for name, one in bridges.items()}
-    route.write_map(folder / "bridges.geojson", layouts)
+    air = air_temperatures(365, rng, 45)
     write_weather(folder / "weather.csv", first, air)
-    for day in (day for day in range(365) if day % 7 in _DRIVING_DAYS):
-        laps = [
-            field.passes(
-                bridge,
-                field.VAN,
-                _LAPS,
-                int(rng.integers(2**31)),
-                fs=50,
-                loss=_STATES["badly-cracked"] * (name == "Mill Lane" and day >= _CRACKS_ON),
-                settlement=_SINKS_BY * (name == "Creek" and day >= _SINKS_ON),
-                support=min(2, len(bridge.spans)),
-                temperature=(air[day], air[day]),
-            ).crossings
-            for name, bridge in bridges.items()
-        ]
-        start, records = (
-            first + timedelta(day, hours=9),
-            [one.record for lap in zip(*laps, strict=True) for one in lap],
-        )
-        route.write_drive(folder / f"drives/{start:%Y-%m-%d}.zip", records, start, np.eye(3), rng)
+    van = Round(bridges, air, rng)
+    van.write_map(folder / "bridges.geojson")
+    van.drive(folder / "drives", (day for day in range(365) if day % 7 in _DRIVING_DAYS), _LAPS, state)
     yield Step(
         "For a year, a van with a phone on its dashboard drives a round over two simulated 40 m bridges, "
         "and a quiet one of three short spans. Cut the phone's exports into crossings.",
@@ -119,7 +100,7 @@ def _on_the_vehicle(folder: Path) -> Iterator[Step]:
     def drive(name: str, days: range, loss: float, daily: int = _PASSES_A_DAY) -> None:
         records = passes(FOOTBRIDGE, daily * len(days), next(seeds), loss=loss).records
         starts = [field.FIRST_DAY + timedelta(day, hours=hour) for day in days for hour in range(daily)]
-        _save(folder / name, records, FOOTBRIDGE.fs, ("front", "rear"), starts)
+        write_records(folder / name, records, FOOTBRIDGE.fs, ("front", "rear"), starts)
 
     for number, (state, loss) in enumerate(_STATES.items()):
         drive(f"passes/{state}", range(10 * number, 10 * number + 8), loss)
@@ -159,7 +140,7 @@ def _on_the_bridge(folder: Path) -> Iterator[Step]:
         weather = 12 + 16 * np.sin(2 * np.pi * (np.array(days) - 50) / 365) + rng.normal(0, 4, len(days))
         records = two_span.crossings(bridge, len(days), days.start, temperatures=weather).records
         starts = [field.FIRST_DAY + timedelta(day) for day in days]
-        names = _save(folder / name, records, two_span.FS, [f"{x:g} m" for x in two_span.SENSORS], starts)
+        names = write_records(folder / name, records, two_span.FS, SENSORS, starts)
         _list(folder / name, names, weather)
 
     watch("baseline", range(0, _BASELINE_DAYS, 3), two_span.Bridge())
@@ -185,16 +166,6 @@ def _on_the_bridge(folder: Path) -> Iterator[Step]:
     )
 
 
-def _save(
-    folder: Path, records: Sequence[Any], fs: float, channels: Sequence[str], starts: Sequence[datetime]
-) -> list[str]:
-    folder.mkdir(parents=True)
-    names = [f"{start:%Y-%m-%dT%H%M}.npz" for start in starts]
-    for name, data, start in zip(names, records, starts, strict=True):
-        write_record(folder / name, Record(data.astype(np.float32), fs, channels, ACCELERATION, start))
-    return names
-
-
 def _list(folder: Path, names: Sequence[str], temperatures: Floats) -> None:
     rows = [{"file": name, "temperature": f"{t:.1f}"} for name, t in zip(names, temperatures, strict=True)]
     write_listing(folder / "listing.csv", rows)
@@ -202,9 +173,16 @@ def _list(folder: Path, names: Sequence[str], temperatures: Floats) -> None:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Needs no data, and writes only new files under ./pyshm-demo/."
+    parser.add_argument(
+        "--practice", type=Path, metavar="FOLDER", help="only write the walk-throughs' files, in a new folder"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.practice:
+        write_practice(args.practice)
+        print(f"Simulated drives, records, maps and weather are in {args.practice}")
+        return Exit.FINE
     folder, reports = new_folder(), []
     print(f"Every bridge, vehicle and record here is simulated. Writing to {folder}/")
     for step in steps(folder):
@@ -212,7 +190,7 @@ def run(args: argparse.Namespace) -> int:
         words = shlex.split(step.command)
         with redirect_stdout(io.StringIO()) as output:
             status = main(words)
-        print(_shortened(output.getvalue()), flush=True)
+        print(shortened(output.getvalue()), flush=True)
         if status != step.status:
             complain(f"the demo stops here: it did not expect exit status {status}")
             return Exit.ERROR
@@ -223,7 +201,7 @@ def run(args: argparse.Namespace) -> int:
     return Exit.FINE
 
 
-def _shortened(text: str) -> str:
+def shortened(text: str) -> str:
     lines = text.splitlines()
     if len(lines) > _FIRST_LINES + _LAST_LINES + 4:
         lines[_FIRST_LINES:-_LAST_LINES] = [f"... {len(lines) - _FIRST_LINES - _LAST_LINES} more lines ..."]

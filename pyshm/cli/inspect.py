@@ -11,6 +11,7 @@ import numpy as np
 
 from pyshm.archive import Failure, map_files
 from pyshm.cli.common import Exit, add_json_option, add_reading_options, complain, print_json, reading_options
+from pyshm.dataset.table import entries_of
 from pyshm.errors import RecordError
 from pyshm.model.container import MAGIC
 from pyshm.model.storage import load
@@ -90,12 +91,13 @@ def _is_model(path: Path) -> bool:
 
 
 def _describe_set(listing: Listing) -> dict[str, Any]:
+    days = {entry.settled().day for entry in entries_of(listing)} - {None}
     return {
         "records": len(listing),
         "missing": [path for path in listing.paths if not path.exists()],
         "unlisted": listing.unlisted,
         "labels": dict(Counter(filter(None, listing.labels or ()))),
-        "days": len(set(filter(None, listing.days))) if listing.days else None,
+        "days": len(days) or None,
         "conditions": {
             name: [float(np.nanmin(values)), float(np.nanmax(values))]
             for name, values in listing.conditions.items()
