@@ -22,7 +22,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyshm.cli.common import Exit
-from pyshm.simulate import LAB, passes, two_span
+from pyshm.comparison.reading import deck_of
+from pyshm.readers.formats.arrays import write_record
+from pyshm.simulate import LAB, field, passes, two_span
 from pyshm.simulate.drive import drive
 from tools.bench.timing import duration
 
@@ -60,6 +62,10 @@ def write_drive(folder: Path) -> None:
 
 def simulate(folder: Path, count: int) -> None:
     write_drive(folder / "trip")
+    (crossing,) = field.passes(field.STEEL, field.VAN, 1, 0, sensors="imu").crossings
+    write_record(folder / "crossing.npz", deck_of(crossing), crossing=crossing)
+    script = "import pyshm\nfor _ in range(10_000): pyshm.read_crossing('crossing.npz')"
+    (folder / "crossings.py").write_text(script)
     for seed, (label, loss) in enumerate(LOSSES.items()):
         write_records(
             folder / "passes" / label, passes(LAB, count // 2, seed, loss=loss).records, ["front", "rear"]
@@ -77,6 +83,7 @@ def commands(name: str) -> Iterator[tuple[str, str]]:
         "cut, the same as .npz",
         "cut trip/drive.npz --track trip/track.nmea --bridges trip/bridges.geojson -o cut",
     )
+    yield "read_crossing, 10,000 times", "crossings.py"
     yield "train", f"train passes -o {name}-classes.shm {moving}"
     yield "predict", f"predict {name}-classes.shm passes {moving}"
     yield "predict, one file", f"predict {name}-classes.shm passes/healthy/0.csv {moving}"
@@ -96,7 +103,7 @@ def cost(checkout: Path, line: str, folder: Path) -> float:
         "PYTHONPYCACHEPREFIX": str(folder / "bytecode"),
     }  # as installed
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    words = [sys.executable, "-m", "pyshm", *line.split()]
+    words = [sys.executable, *(() if line.endswith(".py") else ("-m", "pyshm")), *line.split()]
     done = subprocess.run(
         words, cwd=folder, env=os.environ | settings, capture_output=True, text=True, check=False
     )

@@ -122,6 +122,16 @@ def race_tables(rows: int) -> None:
             )
 
 
+def race_arrays() -> None:
+    """NumPy only loads them. pyshm also finds the format and the time axis, and makes a Record."""
+    rivals: dict[str, Callable[[Any], object]] = {"pyshm": lambda path: read(path, fs=FS), "np.load": np.load}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "record.npy")
+        for samples in 2000, 2_000_000:
+            np.save(path, np.random.default_rng(0).standard_normal((3, samples), np.float32))
+            print_race(f".npy, 3 x {samples:,} samples", race(rivals, [path] * 5))
+
+
 def race_resampling(source: int, target: int, count: int) -> None:
     ratio = Fraction(target, source)
     rivals: dict[str, Callable[[Any], object]] = {
@@ -144,6 +154,7 @@ def main() -> None:
     memory = list(race_reading(megabytes))
     for rows in (300, 50_000):
         race_tables(rows)
+    race_arrays()
     for source, target, count in (
         (204, 200, 2000),
         (204, 200, 200_000),
