@@ -90,6 +90,17 @@ def test_another_vehicle_speed_or_sensor_is_not_the_bridge(settings):
     assert (result.status != "changed", result.surface_changed, result.road.joint) == (True, False, None)
 
 
+def test_another_vehicle_under_the_same_name_is_measured_by_itself():
+    assert compared(made(vehicle=field.CAR)).shift == pytest.approx(0, abs=0.025)
+    assert compared(made(vehicle=field.CAR, loss=0.5)).status == "changed"
+
+
+@pytest.mark.parametrize("surface", [2, 8, 9])
+def test_a_mode_at_the_vehicles_bounce_is_not_hidden_by_what_other_shapes_borrow(surface):
+    passes = made(80, surface, replace(field.VIADUCT, surface=surface), sensors="accelerometer")
+    assert pyshm.identify(passes.crossings).frequencies[:1] == pytest.approx([1.55], rel=0.02)
+
+
 def test_vehicles_and_directions_add_to_one_estimate():
     def fleet(count, seed, **settings):
         kinds = [(name, reverse) for name in ("VAN", "CAR") for reverse in (False, True)]

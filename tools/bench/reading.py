@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from importlib.util import find_spec
 from pathlib import Path
@@ -80,6 +81,8 @@ def readers() -> dict[str, Callable[[Any], object]]:
     import pyarrow.csv
 
     pyarrow.set_cpu_count(1)
+    with suppress(KeyError):  # pandas reads on several threads from 3.1 on
+        pd.set_option("mode.max_threads", 1)
     return {
         "pyshm": read,
         "pandas": pd.read_csv,

@@ -18,6 +18,7 @@ LOUD, _SHARP = 8.0, 3  # times the road's power: from where a pass counts; and h
 _CANDIDATES = 6
 _BROAD = 61  # steps of HERTZ, over which a spectrum's broad trend is taken
 _FEW_WAVES = 3  # of more shapes than this, the weakest holds noise alone
+_CYCLES_A_HALF_WAVE = 1.5  # even the softest span swings more often while a vehicle crosses it
 LATELY = 5  # passes
 _ALONG = np.linspace(0, 1, 200)
 # A half-wave, against the highest: its least height and length, below which it may be ripple; and the most
@@ -127,12 +128,16 @@ def resonances(runs: Sequence[Spectra]) -> list[Resonance]:
     height = gaussian_filter1d(np.linalg.eigvalsh(total)[:, -1], 1)
     peaks = 1 + np.flatnonzero((height[1:-1] > height[:-2]) & (height[1:-1] >= height[2:]))
     # Within this many Hz, another shape can borrow a peak's power.
-    reach = (total.shape[-1] / 2 + 1) / np.median(np.concatenate([run.deck_time for run in runs]))
+    seconds = np.median(np.concatenate([run.deck_time for run in runs]))
+    reach = (total.shape[-1] / 2 + 1) / seconds
     found: list[Resonance] = []
     for column in peaks[np.argsort(-height[peaks])]:
         if len(found) < _CANDIDATES and all(abs(HERTZ[column] - HERTZ[one.column]) > reach for one in found):
             powers, shapes = np.linalg.eigh(total[column])
             noise = powers[0] * (len(powers) > _FEW_WAVES)
             shares = (powers[:-1] - noise) / (powers[-1] - noise + 1e-20)
-            found.append(Resonance(int(column), shapes[:, -1], shares @ _along(shapes[:, :-1].T) ** 2))
+            one = Resonance(int(column), shapes[:, -1], shares @ _along(shapes[:, :-1].T) ** 2)
+            # Where the road is quieter than at the mode, what such a shape borrows can stand the highest.
+            if HERTZ[column] * seconds > _CYCLES_A_HALF_WAVE * one.half_waves:
+                found.append(one)
     return found

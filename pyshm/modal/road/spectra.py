@@ -25,6 +25,9 @@ _WAVES = 2, 20  # the fewest and the most sine waves that make up a shape
 _MISFIT_WAVES = 5  # the fewest that show how far a pass is from a steady tone
 _ROAD_WINDOW = 56.0  # m at most
 _FLOOR = 0.3  # the quantile of the deck's power that no mode reaches
+# Times the usual power beside the deck. A pass that leaves more is another vehicle's, and what it leaves on
+# the deck is the joints, which would pass for a mode.
+_UNLIKE = 6.0
 _SIZE_STEP = 32  # samples
 _ROUNDING = 1e-6  # of the mean power: the least that float32 resolves
 _RINGING = 5.0  # m past the deck, in which the vehicle still rings with it
@@ -167,11 +170,12 @@ class Analyser:
         return by_place, (road / self._by_time / by_place).mean(1, keepdims=True)
 
     def _spectra(self, deck: Floats, road: Floats, speeds: Floats) -> Spectra:
-        noise = np.multiply(*self._factors(road, speeds)) * self._by_time * self._floor
+        by_place, by_pass = self._factors(road, speeds)
+        noise = by_place * by_pass * self._by_time * self._floor
         total = np.clip(_squared(deck).sum(1) / noise - (deck.shape[1] - 1), 0, None)
         times = np.ptp(self._deck) / speeds, self._width / speeds
         gains = (mirror(self._waves)[:, None] if self._way < 0 else 1) / np.sqrt(noise)[:, None]
-        deck = deck[:, : self._waves] * gains
+        deck = deck[:, : self._waves] * gains * (by_pass < _UNLIKE)[..., None]
         return Spectra(deck, total, road, noise, *times, np.full(len(deck), not self._way))
 
 
