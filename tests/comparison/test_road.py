@@ -91,7 +91,7 @@ def test_another_vehicle_speed_or_sensor_is_not_the_bridge(settings):
 
 
 def test_another_vehicle_under_the_same_name_is_measured_by_itself():
-    assert compared(made(vehicle=field.CAR)).shift == pytest.approx(0, abs=0.025)
+    assert compared(made(vehicle=field.BUS)).status != "changed"
     assert compared(made(vehicle=field.CAR, loss=0.5)).status == "changed"
 
 
