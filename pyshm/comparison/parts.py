@@ -8,7 +8,7 @@ from pyshm.comparison.followed import Followed
 from pyshm.comparison.result import Part
 from pyshm.history.series import Finding
 from pyshm.history.status import status_of
-from pyshm.modal.layout import Member, SpanLayout
+from pyshm.modal.layout import Member, SpanLayout, is_within
 from pyshm.results import Status
 
 _SURE = 3.0  # standard errors, for a level to be the cause of its neighbour's alarm
@@ -83,9 +83,10 @@ def assessed(
             if not member.number:  # a search cannot tell a sagging span from a sinking pier
                 own += [one for one in every if one.is_level and one.finding.alarm]
         else:
-            cleared = levelled and {_shape(one) for one in levels} == {
-                _shape(one) for one in levels if one.clears
-            }
+            # No pier stands where a mode moves most.
+            swaying = [bend for one in every if one.is_mode and not member.number for bend in one.gauge.bends]
+            needed = {_shape(one) for one in levels if not is_within(one.gauge.nominal, swaying)}
+            cleared = levelled and needed <= {_shape(one) for one in levels if one.clears}
         findings = [Finding.SUSPECT if one.finding.alarm else one.finding for one in own]
         status = status_of(
             findings + [Finding.FELL] * len(guilty), cleared, doubted, hidden and member.kind == "span"

@@ -179,4 +179,9 @@ class SpanLayout:
         return 1.0 * ((x >= self.supports[0]) & (x <= self.supports[-1]))
 
 
+def is_within(place: float, half_waves: Iterable[Stretch]) -> bool:
+    """Whether a place lies in the middle half of any of them."""
+    return any(abs(place - (start + end) / 2) < (end - start) / 4 for start, end in half_waves)
+
+
 UNKNOWN = SpanLayout()

@@ -63,6 +63,16 @@ def test_a_pier_is_found_where_the_spans_are_not_known():
     assert (changed(result), result.road.settlement.place) == (["any pier"], pytest.approx(24, abs=4))
 
 
+def test_a_sunk_pier_under_a_continuous_deck_is_read_in_full_where_the_spans_are_not_known(sites):
+    from tools.evaluate.parts import Trial, site
+
+    trial = Trial("continuous", 0, None)
+    trial.on(replace(site.CREEK, spans=(19.0, 18.0), continuous=True), 10)
+    result = pyshm.compare(*(trial.passes(case)[0] for case in (None, trial.sunk(15))))
+    assert result.supports != "unchanged"
+    assert min(part.change for part in result.parts if part.kind == "pier") == pytest.approx(-15, abs=4)
+
+
 def test_a_cracked_span_sags():
     result = compared(loss=0.9, span=0)
     assert (result.spans, changed(result)) == ("changed", ["span 1"])

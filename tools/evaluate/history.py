@@ -113,7 +113,7 @@ class Year:
         history.update(self.days.tolist(), [0] * len(crossings))
         mode, *levels = history.measured(0).gauges
         mode = replace(mode, values=mode.values + self.a_degree * self.air[self.days[mode.rows]])
-        return [gauge.only(gauge.runs == 0) for gauge in (mode, *levels)]
+        return [gauge.only(gauge.runs == 0) for gauge in (mode, *levels) if 0 in gauge.runs]
 
     def resampled(self, errors: list[Gauge]) -> list[Statuses]:
         drawn, rows = self.rng.integers(len(errors[0].rows), size=len(self.days)), np.arange(len(self.days))

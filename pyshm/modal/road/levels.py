@@ -47,6 +47,7 @@ _AVERAGED = 10  # passes, or a few days' worth, for whose mean the weights are b
 _NOISE_REACH = 15  # times the smoothing: how far along the road the noise is correlated
 _NOISE_FLOOR = 0.02  # of its variance, so that what the smoothing took out is not sought again
 _SHORTEST, _WIDER, _APART = 8.0, 1.7, 0.6  # of a search: its least span, the ratio to the next, and its step
+_COUNTS, _SHORTEST_CONTINUOUS = (2, 3, 4, 6, 9, 14, 20), 12.0  # of equal spans, and their least length in m
 _NEAREST = 0.8  # of its span: how near an end a pier is sought
 _MISPLACED = 6.0  # m by which two runs may disagree on where the deck is
 _SAME_GAIN = 2.0  # beyond this factor, a pass is in another unit
@@ -220,6 +221,16 @@ def _searched(layout: SpanLayout, x: Floats) -> Iterator[tuple[Level, Floats]]:
         ):
             corners = max(place - span, 0), place, min(place + span, length)
             yield Level("drop", piers, place, span), np.interp(x, corners, [0, -1, 0])
+    # A continuous deck has no kink over a sunk pier, so those shapes read as little as a quarter of its drop.
+    for count in _counts_tried(layout) if layout.continuous is not False else ():
+        even = SpanLayout((length / count,) * count, count, True, length)
+        for pier in range(1, count):
+            yield Level("drop", piers, pier * length / count, length / count), even.dropped(x, pier)
+
+
+def _counts_tried(layout: SpanLayout) -> list[int]:
+    counts = [layout.count] if layout.count else _COUNTS
+    return [count for count in counts if layout.length / count >= _SHORTEST_CONTINUOUS]
 
 
 def _own_bows(level: Level, x: Floats) -> Floats:
