@@ -79,7 +79,7 @@ class Followed(NamedTuple):
 def _faded(seen: Flags, fewest: int) -> int:
     seen = seen[-_WEIGHED:]
     total, shown = len(seen), int(seen.sum())
-    for count in (count for count in _FADING if fewest <= count <= total / 2):
+    for count in (count for count in _FADING if fewest <= count <= total / 2 and not seen[-count:].all()):
         ways = sum(comb(shown, k) * comb(total - shown, count - k) for k in range(seen[-count:].sum() + 1))
         if ways / comb(total, count) < _FADED / count:  # Fisher's exact test
             return count
