@@ -10,11 +10,12 @@ from statistics import median_low, mode
 import numpy as np
 from numpy.typing import NDArray
 
-from pyshm.driveby.features import AXES, find_axles, find_triaxial
 from pyshm.errors import RecordError
 from pyshm.modal.deck import DELAYED_DIFFERENCE, DIFFERENCE, SUM, Bands
+from pyshm.modal.vertical import find_axles, find_triaxial, upwards
 from pyshm.model.features import MfccFeatures
 from pyshm.model.sensor import Sensor
+from pyshm.readers.units import GRAVITY
 from pyshm.record import Floats, Record, Signal, as_signal
 from pyshm.signal.cepstrum import mfcc
 from pyshm.signal.resampling import PASSBAND, screen, to_rate
@@ -26,7 +27,6 @@ _TAPER_POWER = 0.4  # of a Hann window, which then hides less of a short pass's 
 _WORTH_CANCELLING = 0.25  # the share of the rear axle's power that may remain
 _SHORTEST = 0.4  # of the usual length: a shorter pass was cut off
 _FEWEST_SAMPLES = 32
-_LEAST_GRAVITY = 0.5  # in any unit: in g, the largest, it is 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,16 +100,18 @@ class Reducer:
         if not self._triaxial:
             screen(samples, sensor.used, sensor.names)
             return samples[list(sensor.used)]
-        axes = samples[np.array(self._triaxial)]
-        gravity = axes.mean(axis=2)
-        upright = np.abs(np.nan_to_num(gravity, nan=np.inf)).argmax(axis=1)
-        screen(samples, np.array(self._triaxial)[range(len(axes)), upright], sensor.names)
-        felt = np.linalg.norm(gravity, axis=1, keepdims=True)
-        if felt.min() < _LEAST_GRAVITY:
-            raise RecordError(
-                "unlike the baseline, the pass shows no gravity; name its vertical with channels"
-            )
-        return ((gravity / felt).reshape(-1, 1, AXES) @ axes)[:, 0]
+        verticals = []
+        for channels in map(list, self._triaxial):
+            axes = samples[channels]
+            upright = channels[np.nan_to_num(abs(axes.mean(axis=1)), nan=np.inf).argmax()]
+            screen(samples, [upright], sensor.names)
+            up, scale = upwards(axes, GRAVITY)  # as if in g, in which gravity reads least
+            if np.isnan(scale):
+                raise RecordError(
+                    "unlike the baseline, the pass shows no gravity; name its vertical with channels"
+                )
+            verticals.append(up @ axes)
+        return np.array(verticals)
 
     def _scaled(self, axles: NDArray[np.float32]) -> NDArray[np.float32]:
         """At the rate of the analysis, and each with a power of 1, whatever its gain."""

@@ -11,27 +11,19 @@ from pyshm.modal.gauge import Gauge
 from pyshm.modal.layout import SpanLayout
 from pyshm.modal.road.gauges import FrequencyMeter, LevelMeter
 from pyshm.modal.road.joints import worse_joint
-from pyshm.modal.road.run import FEWEST, Run
 from pyshm.modal.road.runs import Runs, sort_into_runs
-from pyshm.modal.road.search import CANCELLED, RoadMode, find_modes, unbent, why_unseen
+from pyshm.modal.road.search import RoadMode, find_modes, unbent, why_unseen
 from pyshm.modal.road.spectra import HERTZ, Spectra
+from pyshm.modal.road.surface import CANCELLED
 from pyshm.record import Crossing, Floats
 
 _FOUNDING = 16  # passes of a new vehicle or surface, which are fitted together before any is judged
 _SEARCHED = 240  # the latest crossings, in which a mode is sought
-_SAME_VEHICLE = 0.95  # how well recent passes match the baseline, as a share of how well its own do
 
 
 def measure_pair(crossings: Sequence[Crossing], split: int, layout: SpanLayout) -> Measured:
     """The baseline is one block, in which the modes are sought."""
-    batches = [row >= split for row in range(len(crossings))]
-    runs = sort_into_runs(crossings, batches, layout)
-    if unnamed := {row for run in runs.runs for row in _of_another_vehicle(run, split)}:
-        renamed = [
-            replace(one, vehicle=f"{one.vehicle} (another)") if row in unnamed else one
-            for row, one in enumerate(crossings)
-        ]
-        runs = sort_into_runs(renamed, batches, layout)
+    runs = sort_into_runs(crossings, [row >= split for row in range(len(crossings))], layout)
     meters = _Meters(runs)
     meters.update([range(split)])
     measured = meters.measured(split)
@@ -39,16 +31,6 @@ def measure_pair(crossings: Sequence[Crossing], split: int, layout: SpanLayout) 
     before, after = (_spectrum(runs, rows, meters.modes[0].mode if meters.modes else None) for rows in sets)
     road = replace(measured.evidence["road"], baseline_db=before, recent_db=after)
     return replace(measured, pending=(), evidence={**measured.evidence, "road": road})
-
-
-def _of_another_vehicle(run: Run, split: int) -> list[int]:
-    """The run's recent passes, if they feel the road otherwise than its baseline, under the same name."""
-    match, recent = run.table["match"][:, 0], run.indices >= split
-    if not run.matched or recent.sum() < FEWEST or recent.all():
-        return []
-    return run.indices[recent].tolist() * bool(
-        np.median(match[recent]) < _SAME_VEHICLE * np.median(match[~recent])
-    )
 
 
 class RoadHistory:

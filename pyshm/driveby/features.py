@@ -1,7 +1,6 @@
 """From passes, in a batch or in files, to rows of features, with settings that follow from the passes."""
 
 import math
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from statistics import median_low, mode
@@ -16,10 +15,10 @@ from pyshm.dataset.days import Day
 from pyshm.dataset.identity import Fingerprint, fingerprint, repeats
 from pyshm.dataset.table import Entry
 from pyshm.errors import RecordError, naming
+from pyshm.modal.vertical import find_axles
 from pyshm.model.features import BandFeatures, Features
 from pyshm.model.sensor import Sensor
-from pyshm.readers.units import GRAVITY
-from pyshm.record import ACCELERATION, Channels, Record, Signal, as_signal, choose_channels, from_labelled
+from pyshm.record import Channels, Record, Signal, from_labelled
 from pyshm.results import LeftOut
 from pyshm.signal.resampling import PASSBAND
 
@@ -34,10 +33,6 @@ USABLE_BAND = PASSBAND  # of the rate: above it, anti-alias filters differ, ours
 _SHORTEST_FRAME = 16  # samples
 _LONGEST_FRAME = 32768
 _OUTLIER_LENGTH = 4  # times shorter or longer than the median: a cut-off file, or an uncut drive
-
-AXES = 3
-_GRAVITY_SHARE = 0.72  # over cos 45 degrees, so that one axis of a sensor at most has this much
-_VERTICAL_NAME = re.compile(r"vert|(?<![a-y])z(?![a-z])|^(a|g|acc|accel)z", re.IGNORECASE)
 
 Result = TypeVar("Result")
 
@@ -82,49 +77,6 @@ def default_features(
         pair=len(sensor.used) == 2,
         min_samples=max(frame, shortest // 2),
     )
-
-
-def find_axles(first: Signal, channels: Channels | None = None) -> tuple[int, ...]:
-    """The indices of `channels`, or else of the axles in `first`: the vertical of each three-axis sensor."""
-    data = np.atleast_2d(as_signal(first))
-    record = first if isinstance(first, Record) else Record(data, fs=1)
-    if channels is not None:
-        return choose_channels(record.channels, channels)
-    candidates, gravity = _accelerometers(record)
-    if len(candidates) >= AXES:
-        names = [record.channels[index] for index in candidates]
-        candidates = candidates[_vertical(data[candidates], names, gravity)]
-    return tuple(candidates.tolist())
-
-
-def find_triaxial(first: Signal) -> tuple[tuple[int, ...], ...]:
-    """The channels of each sensor, if they come in threes that each feel all of gravity. Otherwise none."""
-    data = np.atleast_2d(as_signal(first))
-    candidates, gravity = _accelerometers(first if isinstance(first, Record) else Record(data, fs=1))
-    if len(candidates) % AXES:
-        return ()
-    sensors = candidates.reshape(-1, AXES)
-    felt = np.linalg.norm(data.mean(axis=1)[sensors], axis=1)
-    return tuple(map(tuple, sensors.tolist())) if felt.min() > _GRAVITY_SHARE * max(*felt, gravity) else ()
-
-
-def _accelerometers(record: Record) -> tuple[NDArray[np.intp], float]:
-    """Their channels, and the least that gravity can read: of all units, g makes it the smallest number."""
-    known = [index for index, unit in enumerate(record.units) if unit == ACCELERATION]
-    return (np.array(known), GRAVITY) if known else (np.arange(len(record.data)), 1.0)
-
-
-def _vertical(data: np.ndarray, names: list[str], gravity: float) -> np.ndarray:
-    """By where gravity shows, else by name, else by strength; all of them if they are not in threes."""
-    offset = np.abs(data.mean(axis=1))
-    weighted = offset > _GRAVITY_SHARE * max(offset.max(), gravity)
-    named = np.array([bool(_VERTICAL_NAME.search(name)) for name in names])
-    for found in (weighted, named):
-        if found.any() and not found.all():
-            return np.flatnonzero(found)
-    if len(data) % AXES or named.all():
-        return np.arange(len(data))
-    return data.std(axis=1).reshape(-1, AXES).argmax(axis=1) + np.arange(0, len(data), AXES)
 
 
 def sensor_and_lengths(

@@ -219,3 +219,22 @@ def test_a_new_vans_first_passes_take_no_clearance_away(tmp_path):
         ("unchanged", "none")
     ] * 2
     assert line(folder, 70).supports == "inconclusive"
+
+
+@pytest.mark.parametrize(("surface", "sensors"), [(2, "phone"), (22, "phone"), (12, "accelerometer")])
+def test_a_bus_that_replaces_a_van_under_its_name_is_no_change(tmp_path, surface, sensors):
+    settings = {"fs": 50, "sensors": sensors, "temperature": (10, 20), "sag": 0}
+    bridge = replace(field.STEEL, surface=surface)
+    van = field.passes(bridge, field.VAN, 160, surface, **settings)
+    bus = field.passes(bridge, field.BUS, 320, 1000 + surface, first_day=40, **settings)
+    folder = save(tmp_path / "van", *(zip(x.crossings, x.temperatures, strict=True) for x in (van, bus)))
+    assert line(folder, 119).status != "changed"
+
+
+def test_a_bus_whose_axles_cancel_the_mode_still_finds_a_crack(tmp_path):
+    settings = {"fs": 50, "temperature": (10, 20), "sag": 0, "name": "bus"}
+    sound = field.passes(field.STEEL, field.BUS, 160, 1, first_day=40, **settings)
+    cracked = field.passes(field.STEEL, field.BUS, 60, 2, first_day=80, loss=0.5, **settings)
+    bus = (zip(x.crossings, x.temperatures, strict=True) for x in (sound, cracked))
+    folder = save(tmp_path / "van", crossings(0, 40), *bus)
+    assert [line(folder, day).status for day in (79, 94)] == ["unchanged", "changed"]

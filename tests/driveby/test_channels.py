@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pyshm import Record
-from pyshm.driveby.features import find_axles
+from pyshm.modal.vertical import find_axles
 
 
 def shaking(offsets, strengths=1.0):

@@ -26,12 +26,12 @@ from pyshm.modal.road.run import LEAST_MATCH
 from pyshm.readers.bridges import MappedBridge
 from pyshm.readers.tracks import own_track, read_drive
 from pyshm.record import Crossing, Floats
+from pyshm.signal.robust import robust_deviation
 
 LAYOUT = SpanLayout.of((20, 20), False).on(40)
 DROP = 20.0  # mm
 KINDS = "abutment", "span", "pier", "span", "abutment"
 
-_ROBUST = 1.4826  # a normal distribution's standard deviation over its median size
 _APART = 40.0  # m, from one deck's start to the next one's
 _BOUNCE, _DAMPING, _WHEELBASE = 1.3, 0.25, 2.7
 
@@ -111,7 +111,7 @@ def main() -> None:
     for kind, drops in ("abutment", added[:, ::2]), ("pier", added[:, 1]), ("span", np.array(np.nan)):
         own = errors[:, np.equal(KINDS, kind)]
         scores = own / stated[:, np.equal(KINDS, kind)]
-        robust, rms, score = _ROBUST * np.median(abs(own)), *(np.sqrt(np.mean(x**2)) for x in (own, scores))
+        robust, rms, score = robust_deviation(own.ravel()), *(np.sqrt(np.mean(x**2)) for x in (own, scores))
         read = " | ".join(f"{x:.1f} mm".replace("nan mm", "") for x in np.percentile(drops, [50, 0, 100]))
         print(f"| {kind} | {robust:.1f} mm | {rms:.1f} mm | {score:.2f} | {read} |")
 

@@ -46,6 +46,10 @@ class Aligned:
         """(passes, samples) as (passes, places)."""
         return spline_at(np.ascontiguousarray(signals, np.float32), self.samples)
 
+    def timed(self, placed: Floats) -> Floats:
+        """The reverse of `placed`."""
+        return spline_at(placed, (self.places - np.float32(self.x[0])) / np.float32(self.x[1] - self.x[0]))
+
     def samples_at(self, x: Floats) -> Floats:
         """(passes, places): as `samples`, at other places."""
         columns = ((x - self.x[0]) / (self.x[1] - self.x[0])).astype(np.float32)

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from math import copysign, hypot
+from math import copysign
 
 import numpy as np
 from scipy.fft import rfft
 
 from pyshm.errors import RecordError
-from pyshm.readers.units import GRAVITY, acceleration_factor
+from pyshm.modal.vertical import upwards
+from pyshm.readers.units import acceleration_factor
 from pyshm.record import ANGULAR_RATE, GYROSCOPE, Crossing, Floats, Record, as_signal, compact
 from pyshm.signal.resampling import fault_of, screen, to_rate
 
@@ -21,7 +22,6 @@ LEAST_ROAD = 35.0  # m, on one side at least
 _SPARE_ROAD = 20.0  # m, for the errors of GPS
 _SPEEDS = 2.0, 70.0  # m/s
 _DECK_TIMES = 0.2, 120.0  # s; the longest bounds the memory
-_GRAVITY = 5.0  # a mean this many times the vibration is gravity, where no unit is stated
 _BOUNCE = 0.8, 4.0  # Hz, in which a body bounces and pitches
 _BAND = 0.4  # Hz, over which the ratio of the two is steady
 _ANGLES = np.radians(np.arange(0, 180, 2))
@@ -93,7 +93,7 @@ def _signals(record: Record) -> tuple[Floats, bool, float, Floats | None]:
     if not np.isfinite(axes_felt := np.array(body)).all():
         raise RecordError("it holds NaN or infinity")
     stated = min(map(str, set(record.units) - {ANGULAR_RATE, None}), default="")
-    up, scale = _upwards(axes_felt, acceleration_factor(stated) if stated else None)
+    up, scale = upwards(axes_felt, acceleration_factor(stated) if stated else None)
     vertical = up @ axes_felt
     screen(vertical)
 
@@ -115,21 +115,6 @@ def _frame(x: float, y: float, z: float) -> Floats:
     """A unit vector, and two at right angles to it and to each other: the reflection that swaps it with z."""
     normal = np.array([x, y, z + copysign(1, z)], np.float32)
     return (np.eye(3, dtype=np.float32) - normal[:, None] * (normal / (1 + abs(z))))[::-1]
-
-
-def _upwards(body: Floats, unit: float | None) -> tuple[Floats, float]:
-    """Against gravity, which also gives the scale. `unit` is in m/s^2, where the record states a known one.
-
-    Where gravity was filtered out, a lone axis points up. Of three, the one that vibrates most is the
-    vertical, but nothing tells its sign.
-    """
-    mean = body.sum(1) / body.shape[1]
-    vibration, size = body - mean[:, None], hypot(*mean.tolist())
-    if size > (GRAVITY / 2 / unit if unit else _GRAVITY * np.median(abs(vibration))):  # not a bend's pull
-        return mean / size, GRAVITY / size
-    axis = np.linalg.eigh(vibration @ vibration.T.astype(float))[1][:, -1]
-    scale = unit or 1.0 if len(body) == 1 else np.nan
-    return (axis * np.sign(axis[abs(axis).argmax()])).astype(np.float32), scale
 
 
 def stacked(passes: Sequence[Pass], size: int) -> Floats:

@@ -6,14 +6,19 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pyshm.modal.gauge import Gauge, Quantity
-from pyshm.modal.road.frequency import peaks
+from pyshm.modal.road.frequency import Peaks, peaks
 from pyshm.modal.road.levels import Leveller
 from pyshm.modal.road.run import FEWEST, Run
 from pyshm.modal.road.runs import Runs
 from pyshm.modal.road.search import RoadMode
 from pyshm.modal.road.shapes import LATELY
 from pyshm.modal.road.spectra import Spectra
+from pyshm.modal.road.surface import ALONE, View
 from pyshm.record import Floats, Indices
+
+# A later vehicle follows a mode in the vertical alone if that holds this many times the information, which is
+# one over the variance in log frequency; and more than a few peaks of noise would.
+_CLEARER, _CHANCE = 1.5, 0.03**-2
 
 
 class _Readings:
@@ -32,20 +37,34 @@ class _Readings:
 class FrequencyMeter:
     def __init__(self, runs: Runs, mode: RoadMode, found_at: int) -> None:
         """`found_at` is the crossing with which the mode became known."""
-        self._runs, self.mode, self.found_at, self._parts = runs, mode, found_at, list[_Readings]()
+        self._runs, self.mode, self.found_at = runs, mode, found_at
+        self._parts, self._views = list[_Readings](), list[View]()  # for each run
         self._latest: dict[int, Spectra] = {}  # in each run: a pass is judged beside the few before it
 
     def update(self) -> None:
-        runs, mode = self._runs, self.mode
+        runs = self._runs
         for number in range(len(self._parts), len(runs.runs)):
             self._parts.append(_Readings(runs.runs[number], number, runs.surfaces[number], 1))
-        for number, part in enumerate(self._parts):
+            self._views.append(self._view_for(runs.runs[number]))
+        for number, (part, view) in enumerate(zip(self._parts, self._views, strict=True)):
             if count := len(part.run) - part.done:
-                new = part.run.spectra(mode.view, part.done, len(part.run))[mode.stretch]
+                new = part.run.spectra(view, part.done, len(part.run))[self.mode.stretch]
                 spectra = Spectra.joined([self._latest[number], new]) if part.done else new
-                found = np.array(peaks(mode.resonance.response(spectra), mode.resonance, mode.width))
-                part.extend(part.done + np.arange(count), *found[:, -count:, None])
+                part.extend(part.done + np.arange(count), *np.array(self._peaks(spectra))[:, -count:, None])
                 self._latest[number] = spectra.only(slice(-LATELY, None))
+
+    def _peaks(self, spectra: Spectra) -> Peaks:
+        return peaks(self.mode.resonance.response(spectra), self.mode.resonance, self.mode.width)
+
+    def _view_for(self, run: Run) -> View:
+        """The mode's own was chosen for the vehicles of that time. A longer one may cancel the mode too."""
+        if run.founded <= self.found_at:
+            return self.mode.view
+        usual, alone = (
+            (1 / self._peaks(run.spectra(view, 0, len(run.first.indices))[self.mode.stretch]).variances).sum()
+            for view in (self.mode.view, ALONE)
+        )
+        return ALONE if alone > _CLEARER * max(usual, _CHANCE) else self.mode.view
 
     def gauge(self) -> Gauge:
         mode, layout = self.mode, self._runs.layout

@@ -6,7 +6,7 @@ passes alone. So no measurement moves when more crossings come in, and a run can
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,8 @@ from pyshm.modal.layout import SpanLayout
 from pyshm.modal.road.alignment import ENDS, LIKE_SPEED, Aligned, Aligner, Patterns, correlation, on_deck
 from pyshm.modal.road.channels import LEAST_ROAD, MOST_ROAD, Pass, admit
 from pyshm.modal.road.spectra import Analyser, Residuals, Spectra
-from pyshm.modal.road.surface import Surface, Traces, View
-from pyshm.record import Crossing, Floats, Indices
+from pyshm.modal.road.surface import CANCELLED, Surface, Traces, View
+from pyshm.record import Crossing, Flags, Floats, Indices
 
 FEWEST = 6  # passes in a run
 REFERENCE = 200  # passes that are fitted together at most, so that time stays linear
@@ -27,6 +27,9 @@ _MISSING_ROAD = 10.0  # m by which a pass may fall short of its run's road
 # Correlations. A pass over another surface reaches about 0.3, by the freedom of its warp.
 LEAST_MATCH = 0.5
 _OF_USUAL_MATCH = 0.75, 0.45  # all along, and on the deck, where a lorry may shake the vehicle
+# Another vehicle leaves more beside the deck, and what it leaves of the joints would pass for a mode.
+_MOST_MISFIT = 10.0  # times the usual power there
+_TYPICAL = 64  # the newest passes of a reference, which show how its vehicle feels the road
 _GPS_BIAS = 4.0  # m by which two runs may disagree on where the deck is
 
 
@@ -88,10 +91,8 @@ class Run(Forgetful):
         self.kit, self.layout, self.matched, self.founded = kit, layout, matched, founded
         self._crossings = crossings
         self.table: Any = ()
-        self._starts, self._room = (
-            [0],
-            0,
-        )  # each block's first row; the passes that the last may yet be offered
+        self._starts = [0]  # each block's first row
+        self._room = 0  # the passes that the last block may yet be offered
         self._fits: dict[View, _Fit] = {}  # for the newest block that was analysed in each view
         road = np.clip(np.percentile([one.road for one in first], 20, axis=0), 0, MOST_ROAD)
         self._usual = _Usual(road, np.percentile([one.speed for one in first], 50, method="lower"))
@@ -99,9 +100,9 @@ class Run(Forgetful):
             return
         self._aligner = Aligner(first, layout.length, road)
         aligned = self._aligner.together(first)
-        if len(kept := self._matching(aligned, _least_match(aligned))) >= FEWEST:
+        if (kept := self._matching(aligned, _least_match(aligned))).sum() >= FEWEST:
             self._append(first, aligned, kept)
-            self._wheelbase = next((first[row].wheelbase for row in kept if first[row].wheelbase), None)
+            self._wheelbase = next((one.wheelbase for one in compress(first, kept) if one.wheelbase), None)
             self.first = self.felt(0, len(self))
 
     def __len__(self) -> int:
@@ -121,20 +122,27 @@ class Run(Forgetful):
         offered = list(filter(self._usual.suits, passes))
         while offered and (self._room or len(self) > self._starts[-1]):
             if not self._room:
-                reference = self.passes(*_before(len(self)))[1]
-                self._patterns, self._least = Patterns.of(reference), _least_match(reference)
-                self._starts, self._room = [*self._starts, len(self)], len(reference.match)
+                self._open_block()
             block, offered = offered[: self._room], offered[self._room :]
             self._room -= len(block)
             aligned = self._aligner.after(self._patterns, block)
-            self._append(block, aligned, self._matching(aligned, self._least))
+            same_vehicle = self._surface.misfits(Traces(aligned)) < _MOST_MISFIT
+            self._append(block, aligned, same_vehicle & self._matching(aligned, self._least))
 
-    def _matching(self, aligned: Aligned, least: Floats) -> Indices:
-        return np.flatnonzero((aligned.match > least).all(1) | (not self.matched))
+    def _open_block(self) -> None:
+        reference = self.passes(*_before(len(self)))[1]
+        self._patterns, self._least = Patterns.of(reference), _least_match(reference)
+        self._starts, self._room = [*self._starts, len(self)], len(reference.match)
+        typical = reference.only(slice(-_TYPICAL, None))
+        self._surface = Surface(typical, self.layout.length, self._wheelbase, self._possible(CANCELLED))
+        self._surface.learn(Traces(typical))
 
-    def _append(self, passes: Sequence[Pass], aligned: Aligned, kept: Indices) -> None:
-        if len(kept):
-            passes, aligned = [passes[row] for row in kept], aligned.only(kept)
+    def _matching(self, aligned: Aligned, least: Floats) -> Flags:
+        return (aligned.match > least).all(1) | (not self.matched)
+
+    def _append(self, passes: Sequence[Pass], aligned: Aligned, kept: Flags) -> None:
+        if kept.any():
+            passes, aligned = list(compress(passes, kept)), aligned.only(kept)
             self._held[len(self)], rows = (passes, aligned), _rows(passes, aligned)
             self.table = np.concatenate([self.table, rows]) if len(self) else rows
 

@@ -17,6 +17,7 @@ from pyshm.results import LeftOut
 
 _SAME_LENGTH = 0.1  # as a share
 _SAME_SURFACE = 0.5  # the correlation between the means of two runs
+_RAREST = 3  # a lane or an unnamed vehicle needs one pass in this many to found a run
 _AXES = ("forward", "reverse"), ("northbound", "southbound"), ("eastbound", "westbound")
 
 
@@ -118,6 +119,7 @@ class _Sorter:
         self._wanted = founding  # waiting passes, for the next attempt to found a run
         self._today, self._now = 0, 0  # the newest batch and the newest pass that an attempt has met
         self._unmatched: Run | None = None
+        self._indices = list[int]()  # of all its passes
 
     @property
     def untried(self) -> list[int]:
@@ -126,12 +128,16 @@ class _Sorter:
     def add(self, passes: list[Pass]) -> list[Run]:
         """Gives the runs that these found."""
         passes, founded = self._with_pitch(_in_small_batches(passes)), []
+        self._indices += [one.index for one in passes]
         for run in self._matched:
             passes = _left_by(run, passes)
         self._waiting += passes
         while self._wanted <= len(self._waiting):
             batches = [one.batch for one in self._waiting]
             stop = _closed(batches, self._wanted)
+            if stale := self._outliers(stop):
+                self._waiting, self._wanted = self._waiting[stale:], self._founding
+                continue
             start = min(batches.index(batches[stop - 1]), max(0, stop - 2 * self._founding))
             first, later = self._waiting[start:stop], self._waiting[stop:]
             self._today, self._now = max((self._today, self._now), (first[-1].batch, first[-1].index))
@@ -151,6 +157,12 @@ class _Sorter:
         if self._unmatched:
             self._unmatched.take([one for one in passes if one.index > self._unmatched.founded])
         return founded
+
+    def _outliers(self, stop: int) -> int:
+        """How many waiting passes are too old to join those up to `stop`, which may be another vehicle's."""
+        last = self._waiting[stop - 1]
+        oldest = self._indices[max(0, bisect_right(self._indices, last.index) - _RAREST * self._founding)]
+        return sum(one.index < oldest and one.batch < last.batch for one in self._waiting[:stop])
 
     def _run(self, first: list[Pass], matched: bool) -> Run:
         return Run(self._kit, first, self._crossings, self._layout, matched, self._now)

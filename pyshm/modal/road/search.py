@@ -11,7 +11,7 @@ from pyshm.modal.road.frequency import CLEAR, peaks, robust_mean
 from pyshm.modal.road.runs import Runs
 from pyshm.modal.road.shapes import LOUD, Resonance, resonances
 from pyshm.modal.road.spectra import HERTZ, STEP, Spectra, shifted
-from pyshm.modal.road.surface import View
+from pyshm.modal.road.surface import ALONE, CANCELLED, UNSUBTRACTED, View
 from pyshm.record import Floats
 from pyshm.signal.robust import weighted_median
 
@@ -30,10 +30,6 @@ _ERROR, _SCATTER = (0.065, 0.035), (0.2, 0.1)
 _WELL_SEEN = 0.005  # an error of frequency, as a share
 _BETTER = 0.8  # of that error, for the vertical alone to be preferred
 _FEWEST_SEEN = 3  # passes
-
-# Cancelling the road also cancels a mode whose period is the delay between the axles. Subtracting what
-# repeats also takes a mode that the vehicle itself sets off.
-CANCELLED, _ALONE, _UNSUBTRACTED = View(True, True), View(False, True), View(True, False)
 
 _ENOUGH = 60  # passes, for advice
 _CYCLES, _USUAL = (
@@ -57,11 +53,11 @@ def find_modes(runs: Runs, crossings: range, stretch: int = 0) -> list[RoadMode]
     """The modes that these crossings show, ascending, in the view that shows most of the stretch best."""
     best = _modes(runs, crossings, CANCELLED, stretch)
     paired = [run.kit for run in runs.runs if run.kit.paired and run.founded < crossings.stop]
-    for view in (_ALONE, _UNSUBTRACTED) if paired else ():
+    for view in (ALONE, UNSUBTRACTED) if paired else ():
         whole = not unbent(runs.layout, stretch, best)
-        if whole and (best[0].error < _WELL_SEEN or view == _UNSUBTRACTED):
+        if whole and (best[0].error < _WELL_SEEN or view == UNSUBTRACTED):
             break
-        if view == _ALONE or best or paired[0].on_axle:  # a body rings by itself after a joint
+        if view == ALONE or best or paired[0].on_axle:  # a body rings by itself after a joint
             other = _modes(runs, crossings, view, stretch)
             best = other if _lack(runs.layout, other, 1) < _lack(runs.layout, best, _BETTER) else best
     return best

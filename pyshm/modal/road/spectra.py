@@ -25,9 +25,6 @@ _WAVES = 2, 20  # the fewest and the most sine waves that make up a shape
 _MISFIT_WAVES = 5  # the fewest that show how far a pass is from a steady tone
 _ROAD_WINDOW = 56.0  # m at most
 _FLOOR = 0.3  # the quantile of the deck's power that no mode reaches
-# Times the usual power beside the deck. A pass that leaves more is another vehicle's, and what it leaves on
-# the deck is the joints, which would pass for a mode.
-_UNLIKE = 6.0
 _SIZE_STEP = 32  # samples
 _ROUNDING = 1e-6  # of the mean power: the least that float32 resolves
 _RINGING = 5.0  # m past the deck, in which the vehicle still rings with it
@@ -53,10 +50,10 @@ class Spectra(NamedTuple):
 
 
 class Residuals:
-    """What the surface leaves of some passes, as (passes, samples)."""
+    """What the surface leaves of some passes."""
 
-    def __init__(self, aligned: Aligned, signals: Floats) -> None:
-        self.aligned, self._signals = aligned, signals
+    def __init__(self, aligned: Aligned, placed: Floats) -> None:
+        self.aligned, self._signals = aligned, aligned.timed(placed)
         self._powers: dict[tuple[Stretch, ...], Floats] = {}  # spans of one length share their windows
 
     def power(self, windows: tuple[Stretch, ...]) -> Floats:
@@ -175,7 +172,7 @@ class Analyser:
         total = np.clip(_squared(deck).sum(1) / noise - (deck.shape[1] - 1), 0, None)
         times = np.ptp(self._deck) / speeds, self._width / speeds
         gains = (mirror(self._waves)[:, None] if self._way < 0 else 1) / np.sqrt(noise)[:, None]
-        deck = deck[:, : self._waves] * gains * (by_pass < _UNLIKE)[..., None]
+        deck = deck[:, : self._waves] * gains
         return Spectra(deck, total, road, noise, *times, np.full(len(deck), not self._way))
 
 

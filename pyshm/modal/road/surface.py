@@ -11,7 +11,7 @@ from scipy.fft import irfft, rfft
 from scipy.linalg.lapack import spotrf, strtri
 from scipy.ndimage import gaussian_filter1d
 
-from pyshm._native.warp import interpolate, spline_at, splines_at
+from pyshm._native.warp import interpolate, splines_at
 from pyshm.modal.road.alignment import Aligned, by_row, whitening
 from pyshm.modal.road.channels import HIGHEST, RATE
 from pyshm.record import Floats
@@ -38,6 +38,11 @@ class View(NamedTuple):
 
     cancel: bool  # by mixing a pair of signals within each pass
     subtract: bool  # by what the other passes predict
+
+
+# Cancelling the road also cancels a mode whose period is the delay between the axles. Subtracting what
+# repeats also takes a mode that the vehicle itself sets off.
+CANCELLED, ALONE, UNSUBTRACTED = View(True, True), View(False, True), View(True, False)
 
 
 class _Reach(NamedTuple):
@@ -116,24 +121,32 @@ class Surface:
 
     def learn(self, traces: Traces) -> Floats:
         """Gives the reference's own residuals, with each pass left out of its own prediction."""
-        placed, paired = self._placed(reference := traces.aligned), self._mix is not None
-        if not self._subtract:
-            return _in_time(reference, placed)
-        self._reaches, kernels = traces.reaches, traces.kernels
-        rest = self._fit(placed, kernels, [np.full(len(placed), _NOISE[paired])] * len(kernels))
-        own = traces.own_response(rest, self._road)
-        powers = [(rest - own)[:, one.places] ** 2 @ one.share + 1e-20 for one in self._reaches]
-        louder = np.clip(powers / np.percentile(powers, _QUIET, axis=1, keepdims=True), 0.5, 1e3)
-        return _in_time(reference, self._fit(placed - own, kernels, _NOISE[paired] * louder))
+        rest = placed = self._placed(traces.aligned)
+        if self._subtract:
+            self._reaches, kernels, noise = traces.reaches, traces.kernels, _NOISE[self._mix is not None]
+            rest = self._fit(placed, kernels, [np.full(len(placed), noise)] * len(kernels))
+            own = traces.own_response(rest, self._road)
+            powers = [(rest - own)[:, one.places] ** 2 @ one.share + 1e-20 for one in self._reaches]
+            louder = np.clip(powers / np.percentile(powers, _QUIET, axis=1, keepdims=True), 0.5, 1e3)
+            rest = self._fit(placed - own, kernels, noise * louder)
+        self._usual_power = np.median(rest**2 @ self._road) + 1e-20
+        return rest
 
     def residuals(self, traces: Traces) -> Floats:
-        """(passes, samples) of what does not repeat: the bridge's vibration, and noise."""
-        rest = self._placed(aligned := traces.aligned)
-        if not self._subtract:
-            return _in_time(aligned, rest)
-        for stretch, known, weights in zip(traces.reaches, self._reaches, self._weights, strict=True):
-            rest[:, stretch.places] -= stretch.share * by_row(stretch.likeness(known), weights)
-        return _in_time(aligned, rest - traces.own_response(rest, self._road))
+        """(passes, places) of what does not repeat: the bridge's vibration, and noise."""
+        rest = self._unpredicted(traces)
+        return rest - traces.own_response(rest, self._road) if self._subtract else rest
+
+    def misfits(self, traces: Traces) -> Floats:
+        """The power that is left of each pass beside the deck, over that of a usual reference pass."""
+        return (self._unpredicted(traces) ** 2 * self._road).sum(1) / self._usual_power
+
+    def _unpredicted(self, traces: Traces) -> Floats:
+        rest = self._placed(traces.aligned)
+        if self._subtract:
+            for stretch, known, weights in zip(traces.reaches, self._reaches, self._weights, strict=True):
+                rest[:, stretch.places] -= stretch.share * by_row(stretch.likeness(known), weights)
+        return rest
 
     def _placed(self, aligned: Aligned) -> Floats:
         if self._mix is None:
@@ -149,11 +162,6 @@ class Surface:
             self._weights.append(root.T @ (root @ placed[:, stretch.places]))
             rest[:, stretch.places] += stretch.share * self._weights[-1] / (root**2).sum(0)[:, None]
         return rest
-
-
-def _in_time(aligned: Aligned, placed: Floats) -> Floats:
-    x = aligned.x.astype(np.float32)
-    return spline_at(placed, (aligned.places - x[0]) / np.float32(aligned.x[1] - aligned.x[0]))
 
 
 def quietest_mix(spectra: Floats, hertz: Floats, delays: Floats) -> tuple[Floats, Floats]:
