@@ -39,6 +39,7 @@ from pyshm.readers.headers import is_counter, natural_key
 from pyshm.readers.sheets import (
     LABEL,
     Sheet,
+    read_cells,
     read_sheet,
     read_speed,
     read_temperature,
@@ -46,7 +47,7 @@ from pyshm.readers.sheets import (
     time_columns,
 )
 from pyshm.readers.source import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
-from pyshm.readers.text.cells import Kind, Row, is_missing, kind_of, safe_cell
+from pyshm.readers.text.cells import WHITESPACE, Kind, Row, filled, is_missing, kind_of, safe_cell
 from pyshm.readers.text.layout import NoTableError
 from pyshm.record import Crossing, Floats, Record, compact
 
@@ -64,8 +65,8 @@ _SAVED_NAME = re.compile(r"(?:\d{8}T\d{6}Z?|\d{5,}s)(?:_([a-z]+))?(?:_\d+)?")  #
 _KNOWN_BY = 16  # samples, or a tenth of all, from a record's middle, which no other holds
 _NUMBERS_AND_TIMES = b"0123456789.,;:|/+- \t\r\n\"'eETZ"
 _RECORD_NAME = re.compile(rf"\w[)\]]?(?:{'|'.join(map(re.escape, RECORD_SUFFIXES))})\b", re.IGNORECASE)
-_NAMES_FILES = 2  # the `_header_rank` of a row with a 'file' column
-_PEEK_BYTES = 16_384
+_NAMES_A_RECORD, _MAY_BE_HEADER, _HEADS_FILES = range(3)  # a row's `_header_rank`
+_PEEK_BYTES, _TAIL_BYTES = 16_384, 1000
 _PEEK_LINES = 60
 _NO_HEADER = "a listing needs a header row with a 'file' column, such as: file,label,time,speed"
 _MAX_WORKBOOK_BYTES = 2_000_000  # a larger workbook is a record
@@ -160,31 +161,24 @@ def write_listing(path: FilePath, rows: Iterable[Mapping[str, Any]]) -> None:
 
 def is_listing(path: Path) -> bool:
     """Whether a file is a table of other files. This is asked of every file in a folder, so it only peeks."""
-    if not path.is_file():
-        return False
-    if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        try:
-            return (
-                path.stat().st_size < _MAX_WORKBOOK_BYTES
-                and _file_column(read_sheet(path, _header_rank)) is not None
-            )
-        except RecordError:
-            return False
-    if path.suffix.lower() not in TEXT_SUFFIXES:
+    suffix = path.suffix.lower()
+    if suffix not in TEXT_SUFFIXES + WORKBOOK_SUFFIXES or not path.is_file():
         return False
     with path.open("rb") as file:
         head = file.read(_PEEK_BYTES)
-    if len(head) == _PEEK_BYTES and not head[-1000:].translate(None, _NUMBERS_AND_TIMES):
+    numeric = len(head) == _PEEK_BYTES and not head[-_TAIL_BYTES:].translate(None, _NUMBERS_AND_TIMES)
+    if numeric or (suffix in WORKBOOK_SUFFIXES and path.stat().st_size > _MAX_WORKBOOK_BYTES):
         return False
-    text = head.replace(b"\0", b"").decode("ascii", errors="ignore")  # enough of any encoding
-    lines = [line for line in text.splitlines()[:_PEEK_LINES] if line.strip(' ,;\t"')]
-    if 2 * sum(bool(_RECORD_NAME.search(line)) for line in lines) > len(lines):
+    try:
+        cells, separator = read_cells(path, _header_rank, peek=True)
+    except RecordError:
+        return False
+    rows = list(filter(filled, cells[:_PEEK_LINES]))
+    ranks = list(map(_header_rank, rows))
+    if 2 * ranks.count(_NAMES_A_RECORD) > len(rows):
         return True
     # A logger's preamble may name its file too, but is followed by rows that hold only numbers and times.
-    rows = [[cell.strip('" ') for cell in re.split("[,;\t|]", line)] for line in lines]
-    return _NAMES_FILES in map(_header_rank, rows) and any(
-        kind_of(cell) is Kind.TEXT for cell in rows[-2:][0]
-    )
+    return _HEADS_FILES in ranks and separator != WHITESPACE and Kind.TEXT in map(kind_of, rows[-2:][0])
 
 
 def _read_folder(folder: Path) -> Listing:
@@ -319,8 +313,8 @@ def _day_and_class(place: Path, folder: Path) -> tuple[str, str]:
 def _header_rank(row: Row) -> int:
     cells = list(map(str, row))
     if _RECORD_NAME.search("\t".join(cells)):
-        return 0
-    return 1 + any(re.fullmatch(_FILE, compact(cell)) for cell in cells)
+        return _NAMES_A_RECORD
+    return _HEADS_FILES if any(re.fullmatch(_FILE, compact(cell)) for cell in cells) else _MAY_BE_HEADER
 
 
 def _file_column(sheet: Sheet) -> int | None:

@@ -14,13 +14,11 @@ from pyshm.readers.headers import split_unit
 from pyshm.readers.inventories import Glossary, nbi_point
 from pyshm.readers.positions import LATITUDE, LONGITUDE, signed_degrees
 from pyshm.readers.sheets import ListedRows, as_sheet, read_cells
-from pyshm.readers.source import check_bytes
+from pyshm.readers.source import MAX_SHEET_BYTES, check_bytes
 from pyshm.readers.text import decode
 from pyshm.readers.text.cells import Row, cell_text, thousands_mark, to_number
 from pyshm.readers.text.layout import HEAD_ROWS
 from pyshm.record import compact
-
-LARGEST_FILE = 100_000_000  # bytes
 
 _GIS_MARKS = b"\0\0\x27\x0a", b"SQLite format 3", b"fgb\x03"  # a shapefile, a GeoPackage, FlatGeobuf
 _DEGREES = re.compile(r"CRS:?84|\b(?:4326|4269|4258)$")  # WGS 84; NAD83 and ETRS89 are within 2 m of it
@@ -32,8 +30,8 @@ _NUMBERS = "length", "width", "lorries"
 def read_features(path: Path, glossary: Glossary, layer: str | None = None) -> list[Any]:
     if path.is_dir() and path.suffix.lower() == ".gdb":
         return _gis_features([str(path.resolve())], layer)
-    if path.stat().st_size > LARGEST_FILE:
-        raise RecordError(f"it is over {LARGEST_FILE // 10**6} MB; keep only your bridges in it")
+    if path.stat().st_size > MAX_SHEET_BYTES:
+        raise RecordError(f"it is over {MAX_SHEET_BYTES // 10**6} MB; keep only your bridges in it")
     content = path.read_bytes()
     if content.startswith(_GIS_MARKS):
         return _gis_features([str(path.resolve())], layer)

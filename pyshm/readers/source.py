@@ -15,7 +15,8 @@ MAX_FILE_BYTES = 2_000_000_000  # also for one file of a zip, unpacked
 MAX_ZIP_BYTES = 5_000_000_000  # all of its tables, unpacked
 MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
 MAX_LVM_BYTES = MAX_JSON_BYTES = 500_000_000
-MAX_SHEET_BYTES = 100_000_000  # a listing or a frequency table
+MAX_TRACK_BYTES = 1_000_000_000
+MAX_SHEET_BYTES = 100_000_000  # a listing, a frequency table or a map
 MAX_LINE_BYTES = 50_000_000
 MAX_VALUES = 250_000_000
 MAX_COLUMNS = 1024

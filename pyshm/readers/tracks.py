@@ -1,6 +1,5 @@
 """GPS tracks, from NMEA, gpsd, GPX, KML, TCX and tables, and their playback beside the samples."""
 
-import codecs
 import heapq
 import json
 import math
@@ -26,14 +25,12 @@ from pyshm.readers.bridges import metres_per_degree
 from pyshm.readers.dates import DAY, from_epoch, parse_date, posix
 from pyshm.readers.positions import is_header, is_worded, read_fixes, worded_fixes
 from pyshm.readers.sheets import read_sheet
-from pyshm.readers.source import TEXT_SUFFIXES
+from pyshm.readers.source import MAX_TRACK_BYTES, TEXT_SUFFIXES, check_bytes
 from pyshm.readers.units import speed_factor
 from pyshm.record import Flags, Floats, Record, joint_unit
 from pyshm.signal.resampling import to_rate, values_at
 from pyshm.signal.stream import Block, Event, Fix, Timing
 from pyshm.signal.stretches import SHORTEST_STRETCH
-
-LARGEST_FILE = 1_000_000_000  # bytes
 
 _HEAD_BYTES = 65536
 
@@ -65,21 +62,18 @@ class Track(NamedTuple):
 def read_track(path: FilePath, near: datetime | None = None) -> Track:
     """`near` is the date of the drive, which settles one that is written as six digits."""
     path = Path(path)
-    head = b""
+    head, suffix = b"", path.suffix.lower()
     if not path.is_dir():
-        if path.stat().st_size > LARGEST_FILE:
-            raise ValueError(f"{path} is over {LARGEST_FILE // 10**9} GB; split the track by day")
+        with naming(path):
+            check_bytes(path.stat().st_size, MAX_TRACK_BYTES)
         with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-
-    encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    text, suffix = head.decode(encoding, errors="replace"), path.suffix.lower()
+            head = file.read(_HEAD_BYTES).replace(b"\0", b"")
     for kind, (root, tag, fixes_in, expected) in _XML_TRACKS.items():
-        if suffix == f".{kind.lower()}" or f"<{root}" in text:
+        if suffix == f".{kind.lower()}" or b"<" + root in head:
             return _track(path, _xml_fixes(path, kind, tag, fixes_in), expected)
-    if suffix == ".nmea" or any(mark in text for mark in ("RMC,", "GGA,", '"class"')):
+    if suffix == ".nmea" or any(mark in head for mark in (b"RMC,", b"GGA,", b'"class"')):
         expected = "RMC sentences, GGA dated by ZDA, or gpsd reports with a fix"
-        return _track(path, _receiver_fixes(path, encoding), expected)
+        return _track(path, _receiver_fixes(path), expected)
     if suffix in TEXT_SUFFIXES and not path.is_dir():
         with naming(path):
             if is_worded(read_sheet(path, is_header, peek=True)):
@@ -176,9 +170,9 @@ def _tcx_fixes(point: ElementTree.Element) -> Iterator[Fix]:
 
 
 _XML_TRACKS = {
-    "GPX": ("gpx", "trkpt", _gpx_fixes, "track points with times"),
-    "KML": ("kml", "Track", _kml_fixes, "gx:Track with times"),
-    "TCX": ("TrainingCenterDatabase", "Trackpoint", _tcx_fixes, "track points with positions"),
+    "GPX": (b"gpx", "trkpt", _gpx_fixes, "track points with times"),
+    "KML": (b"kml", "Track", _kml_fixes, "gx:Track with times"),
+    "TCX": (b"TrainingCenterDatabase", "Trackpoint", _tcx_fixes, "track points with positions"),
 }
 
 
@@ -196,33 +190,35 @@ def parse_fix(line: str) -> Fix | None:
     return fix if fix and fix.is_real else None
 
 
-def _receiver_fixes(path: Path, encoding: str) -> Iterator[Fix]:
+def _lines(path: Path) -> Iterator[str]:
+    """Receivers write ASCII, which is also what is left of UTF-16 without its NULs."""
+    with path.open(encoding="ascii", errors="ignore") as file:
+        yield from (line.replace("\0", "") for line in file)
+
+
+def _receiver_fixes(path: Path) -> Iterator[Fix]:
     """GGA has no speed and no date, so it serves only where there is no RMC."""
-    with path.open(encoding=encoding, errors="replace") as lines:
-        fixes = filter(None, map(parse_fix, lines))
-        if first := next(fixes, None):
-            yield from chain([first], fixes)
-            return
-        lines.seek(0)
-        undated: list[Fix] = []
-        now = None
-        for line in lines:
-            with suppress(ValueError, LookupError, OverflowError):
-                kind, fields = _sentence(line.strip())
-                if kind == "ZDA":
-                    now = _nmea_time(fields[0], *map(int, fields[3:0:-1]))
-                elif kind == "GGA" and fields[5] in _MEASURED_QUALITIES:
-                    undated.append(Fix(_nmea_time(fields[0], 1970, 1, 1), *_position(*fields[1:5])))
-            if now is not None:
-                yield from (
-                    fix._replace(time=fix.time + DAY * round((now - fix.time) / DAY)) for fix in undated
-                )
-                undated.clear()
+    fixes = filter(None, map(parse_fix, _lines(path)))
+    if first := next(fixes, None):
+        yield from chain([first], fixes)
+        return
+    undated: list[Fix] = []
+    now = None
+    for line in _lines(path):
+        with suppress(ValueError, LookupError, OverflowError):
+            kind, fields = _sentence(line.strip())
+            if kind == "ZDA":
+                now = _nmea_time(fields[0], *map(int, fields[3:0:-1]))
+            elif kind == "GGA" and fields[5] in _MEASURED_QUALITIES:
+                undated.append(Fix(_nmea_time(fields[0], 1970, 1, 1), *_position(*fields[1:5])))
+        if now is not None:
+            yield from (fix._replace(time=fix.time + DAY * round((now - fix.time) / DAY)) for fix in undated)
+            undated.clear()
 
 
 def epoch_seconds(text: str) -> float:
     """An ISO 8601 time, taken as UTC unless it names a zone."""
-    moment = parse_date(text.strip().replace("Z", "+00:00"))  # Python 3.10 reads no Z without dateutil
+    moment = parse_date(text)
     if moment is None:
         raise ValueError(f"{text!r} is not a date and time")
     return posix(moment)

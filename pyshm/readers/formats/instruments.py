@@ -15,6 +15,7 @@ from pyshm.errors import RecordError, require
 from pyshm.readers.dates import parse_date, posix
 from pyshm.readers.headers import split_unit
 from pyshm.readers.source import MAX_LVM_BYTES, Column, Source, check_bytes, check_values, timed_column
+from pyshm.readers.text import decode
 from pyshm.readers.units import seconds_in
 from pyshm.record import ACCELERATION
 
@@ -176,7 +177,7 @@ def _uff_column(function: dict[str, Any], name: str, lengths_in_a_metre: float |
 def read_lvm(path: Path, _part: str | None) -> Source:
     check_bytes(path.stat().st_size, MAX_LVM_BYTES)
     # Not lvm_read.read, which writes a pickle beside the file and unpickles any that it finds there.
-    file = require("lvm_read", "lvm").read_str(path.read_text("utf-8-sig", errors="replace"))
+    file = require("lvm_read", "lvm").read_str(decode(path.read_bytes()))
     segments = [file[index] for index in range(file["Segments"]) if len(file[index].get("data", ()))]
     if not segments:
         raise RecordError("the file holds no rows of numbers")

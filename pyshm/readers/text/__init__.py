@@ -6,7 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import IO, cast
 
@@ -47,7 +47,7 @@ from pyshm.record import Floats
 _BLOCK_BYTES = 100_000  # stays in cache, and is small enough for malloc to reuse
 _HEAD_BYTES = 1 << 14
 _FOOT_BYTES = 2000
-_CODE_PAGES = ["utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1250", "cp1251", "cp932", "gb18030"]
+_CODE_PAGES = ["utf_16", "cp1252", "cp1250", "cp1251", "cp932", "gb18030"]
 _LETTERS = {Kind.NUMBER: "n", Kind.STAMP: "s"}
 
 Chunk = bytes | memoryview
@@ -67,10 +67,12 @@ def open_text(path: Path) -> IO[bytes]:
 
 
 def encoding_of(head: bytes) -> str:
-    """A lone ², µ or ° is too little for a library to judge by, and is Windows' Western code page."""
+    """UTF-8 needs no library, since a logger has none.
+
+    Nor does a lone ², µ or °, which is Windows' Western code page. The library takes "°F" for Chinese.
+    """
     text = head.decode(errors="replace")[:-1]
-    wide = text.count("\0", 0, 100) > 10  # as UTF-16 is; a stray NUL only pads a cell
-    if not wide and "\ufffd\ufffd" not in text:
+    if "\ufffd\ufffd" not in text:
         return "cp1252" if "\ufffd" in text and text.replace("\ufffd", "").isascii() else "utf_8"
     from charset_normalizer import from_bytes
 
@@ -81,7 +83,9 @@ def encoding_of(head: bytes) -> str:
 
 
 def decode(text: bytes) -> str:
-    return text.decode(encoding_of(text[:_BLOCK_BYTES]), errors="replace").removeprefix("\ufeff")
+    blocks = (text[at : at + _BLOCK_BYTES] for at in range(0, len(text), _BLOCK_BYTES))
+    telling = next(filterfalse(bytes.isascii, blocks), b"")
+    return text.decode(encoding_of(telling), errors="replace").removeprefix("\ufeff")
 
 
 def read_delimited(stream: IO[bytes], size: int, other_sensors: bool = True) -> Source:
@@ -140,7 +144,7 @@ def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
     first = stream.read(_BLOCK_BYTES)
     chunks = chain([first], iter(lambda: stream.read(_BLOCK_BYTES), b""))
     head = first[:_HEAD_BYTES]
-    if head.isascii() and b"\0" not in head[:100]:
+    if head.isascii():
         return chunks
     return (
         text.removeprefix("\ufeff").encode()
