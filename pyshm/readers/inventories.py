@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 from pyshm.errors import RecordError
 from pyshm.readers.bridges import DEFAULT_WIDTH, WIDEST, MappedBridge, Point
 from pyshm.readers.text.cells import cell_text
+from pyshm.readers.units import FOOT
 from pyshm.record import compact
 
 Tags = dict[str, str]  # by compact name, without blanks
 
-_FOOT = 0.3048  # m
 _UNIT = r"(?P<unit>m|ft|feet)?"
 _YES_OR_NO = dict.fromkeys(("true", "yes", "1", "t", "y"), True) | dict.fromkeys(
     ("false", "no", "0", "f", "n"), False
@@ -77,8 +77,6 @@ _PATHS = {"footway", "path", "cycleway", "steps", "pedestrian", "bridleway", "co
 _MERGED = ("highway", "name", "bridge", "oneway")  # osmnx lists the values of the ways that it merges
 _OTHER_TAG = re.compile(r'"((?:[^"\\]|\\.)*)"=>"((?:[^"\\]|\\.)*)"')  # as GDAL and QGIS save them
 
-_key = cache(compact)
-
 
 class Role(NamedTuple):
     name: str
@@ -105,9 +103,9 @@ class Glossary:
 
     def check(self, fields: Iterable[str]) -> None:
         fields = list(dict.fromkeys(fields))
-        roles = {role.name for field in fields if (role := self.role_of(_key(field)))}
+        roles = {role.name for field in fields if (role := self.role_of(compact(field)))}
         for option, field in self.named.items():
-            if option not in roles and compact(field) not in map(_key, fields):
+            if option not in roles and compact(field) not in map(compact, fields):
                 raise RecordError(f"there is no field {field!r} for --{option}; it has {', '.join(fields)}")
 
     def values(self, tags: Tags) -> dict[str, tuple[str, str]]:
@@ -120,7 +118,7 @@ class Glossary:
 
     def tags_of(self, properties: Mapping[str, Any]) -> Tags:
         """However an export nests, lists, shortens or spells them."""
-        fields = list(zip(map(_key, properties), properties.values(), strict=True))
+        fields = list(zip(map(compact, properties), properties.values(), strict=True))
         if "maxspanl" in dict(fields):
             before = ["", *(key for key, _ in fields)]
             fields += [
@@ -132,7 +130,9 @@ class Glossary:
             with suppress(ValueError):
                 nested = json.loads(nested)
         others = _OTHER_TAG.findall(str(flat.pop("othertags", "")))
-        flat |= {_key(key): value for key, value in (nested.items() if isinstance(nested, dict) else others)}
+        flat |= {
+            compact(key): value for key, value in (nested.items() if isinstance(nested, dict) else others)
+        }
         for key in _MERGED:
             if (values := _listed(flat.get(key))) and isinstance(values, list):
                 flat[key] = min(map(str, values), key=lambda value: (value in _PATHS, value))
@@ -234,9 +234,8 @@ def nbi_point(longitude: float, latitude: float, state: str) -> Point:
             else math.nan
         )
 
-    return degrees(longitude) * (1 if state in _NBI_EAST else -1), degrees(latitude) * (
-        -1 if state in _NBI_SOUTH else 1
-    )
+    east, north = 1 if state in _NBI_EAST else -1, -1 if state in _NBI_SOUTH else 1
+    return east * degrees(longitude), north * degrees(latitude)
 
 
 def _number(text: str) -> float:
@@ -247,7 +246,7 @@ def _number(text: str) -> float:
 
 def _metres(text: str, unit: str = "") -> float:
     digits, own = re.fullmatch(r"(.*?) ?(m|ft|feet|'|)", text.lower()).groups()  # type: ignore[union-attr]
-    return _number(digits) * (1 if (own or unit) in ("", "m") else _FOOT)
+    return _number(digits) * (1 if (own or unit) in ("", "m") else FOOT)
 
 
 def _spans(text: str, unit: str, backwards: bool) -> tuple[float, ...] | int | None:

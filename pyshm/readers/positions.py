@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from pyshm.readers.clock import find_roles, read_clock
 from pyshm.readers.dates import posix
 from pyshm.readers.formats.bundles import Wanted, read_part
 from pyshm.readers.headers import split_unit
-from pyshm.readers.sheets import Sheet, read_speed, read_times, time_columns
+from pyshm.readers.sheets import SPEED, Sheet, read_speed, read_times, time_columns
 from pyshm.readers.source import Column, Source
 from pyshm.readers.text.cells import Kind, Row, to_number
 from pyshm.readers.units import speed_factor
@@ -28,8 +27,6 @@ LATITUDE = r"(?:gps|location)?(?:lat|latitude?|latitudine|breite(?:ngrad)?)(?:de
 LONGITUDE = (
     r"(?:gps|location)?(?:lon|lng|long|longitude?|longitudine|länge(?:ngrad)?)(?:deg(?:rees)?|wgs84|ew)?"
 )
-_SPEED = r"(?:gps|location)?(?:speed|velocity|geschwindigkeit|vitesse|velocidade?)"
-_ACCURACY = r"(?:gps|location)?(?:horizontal|h)?(?:accuracy|egenauigkeit)m?"
 _UNMEASURED_ROW = re.compile(r"no ?fix|invalid|estimated.*|dead reck.*|simulat.*", re.IGNORECASE)
 _USUAL_DAY = datetime(2026, 1, 1)  # stands in for the drive's date, so that today's plays no part
 
@@ -55,7 +52,7 @@ def _with_letters(sheet: Sheet, column: int) -> list[str]:
 
 
 def worded_fixes(sheet: Sheet, near: datetime | None) -> Iterator[Fix]:
-    spellers = partial(_spelled_time), partial(_spelled_date, near=near or _USUAL_DAY)
+    spellers = _spelled_time, partial(_spelled_date, near=near or _USUAL_DAY)
     for column, spell in zip(time_columns(sheet)[::-1], spellers, strict=False):
         if len(time_columns(sheet)) == 2 and sheet.kind(column) is Kind.NUMBER:
             sheet = sheet.with_column(column, list(map(spell, sheet.text(column))))
@@ -93,20 +90,11 @@ def signed_degrees(cell: str) -> float:
     return -abs(degrees) if {cell[:1], cell[-1:]} & {"S", "W"} else degrees
 
 
-@dataclass(frozen=True)
-class Fixes:
-    """Positions in degrees. Speed in m/s and accuracy in m are NaN where they are unknown."""
+def read_fixes(path: FilePath) -> tuple[Iterator[Fix], bool]:
+    """A table of positions, or the one in a phone app's folder, zip or workbook; and whether it has dates.
 
-    seconds: Floats  # since 1970 if `dated`, and otherwise on the clock of `Record.offset`
-    latitude: Floats
-    longitude: Floats
-    speed: Floats
-    accuracy: Floats
-    dated: bool
-
-
-def read_fixes(path: FilePath) -> Fixes:
-    """Read a table of positions, or the one in a phone app's folder, zip or workbook."""
+    Without them, the times are on the clock of `Record.offset`.
+    """
     wanted = Wanted(
         "positions", ("location", "locationgps", "gps"), lambda source: bool(_find(source, LATITUDE))
     )
@@ -116,24 +104,13 @@ def read_fixes(path: FilePath) -> Fixes:
         if not latitude or not longitude:
             raise RecordError("it has no latitude and longitude columns")
         seconds, dated = _fix_seconds(source)
-    north, east = latitude.values, longitude.values
-    # Receivers that have no fix write 0°, 0°.
-    fixed = (
-        np.isfinite(seconds) & (np.abs(north) <= 90) & (np.abs(east) <= 180) & ((north != 0) | (east != 0))
-    )
-    speed, accuracy = (_optional(_find(source, name), len(north))[fixed] for name in (_SPEED, _ACCURACY))
-    return Fixes(seconds[fixed], north[fixed], east[fixed], speed, accuracy, dated)
+    speed = _find(source, SPEED) or Column(np.full(len(seconds), np.nan))
+    speeds = speed.values * (speed_factor(speed.unit) or 1)
+    return map(Fix, seconds, latitude.values, longitude.values, speeds), dated
 
 
 def _find(source: Source, name: str) -> Column | None:
     return next((column for column in source.columns if re.fullmatch(name, compact(column.name))), None)
-
-
-def _optional(column: Column | None, count: int) -> Floats:
-    """Phones write a negative number for an unknown one."""
-    if column is None:
-        return np.full(count, np.nan)
-    return np.where(column.values >= 0, column.values * (speed_factor(column.unit) or 1), np.nan)
 
 
 def _fix_seconds(source: Source) -> tuple[Floats, bool]:

@@ -51,12 +51,15 @@ _KIND_ROWS = 100
 _MAY_BEGIN_A_REMARK = np.array([not 32 < byte < 127 or chr(byte) in "#/`" for byte in range(256)])
 
 LABEL = ("labels?", "class", "state|condition|damage|category")
+SPEED = (
+    r"(?:vehicle|mean|avg|gps|location)?(?:speed|velocity|geschwindigkeit|vitesse|velocidade?)"
+    r"(ms|mps|kmh|kph|kmph|mph|knots)?"
+)
 
 _TIME = (
     r"(?:start|record(?:ed|ing)?|local)?(?:datetime|timestamp|dateandtime|time)(?:utc|local)?|start|when|zeit"
 )
 _DATE = r"(?:start|record(?:ed|ing)?)?date|(?:mess)?datum|fecha|yyyymmdd"
-_SPEED = r"(?:vehicle|mean|avg)?(?:speed|velocity|geschwindigkeit)(ms|mps|kmh|kph|kmph|mph|knots)?"
 
 
 @dataclass(frozen=True)
@@ -260,9 +263,8 @@ def _join(day: datetime | None, time: datetime | None) -> datetime | None:
 
 def temperature_column(sheet: Sheet) -> int | None:
     ranks = [temperature_rank(name, unit) for name, unit in zip(sheet.names, sheet.units, strict=True)]
-    return min(((rank, column) for column, rank in enumerate(ranks) if rank is not None), default=(0, None))[
-        1
-    ]
+    found = [(rank, column) for column, rank in enumerate(ranks) if rank is not None]
+    return min(found)[1] if found else None
 
 
 def read_temperature(sheet: Sheet) -> tuple[int, NDArray[np.float64]] | None:
@@ -286,10 +288,10 @@ def to_celsius(values: NDArray[np.float64], degrees: str) -> NDArray[np.float64]
 
 def read_speed(sheet: Sheet) -> tuple[int, NDArray[np.float64]] | None:
     """The speed column, and its values in m/s."""
-    column = sheet.find("speed", _SPEED)
+    column = sheet.find("speed", SPEED)
     if column is None:
         return None
-    return column, sheet.numbers(column) * (speed_factor(_unit(sheet, column, _SPEED)) or 1)
+    return column, sheet.numbers(column) * (speed_factor(_unit(sheet, column, SPEED)) or 1)
 
 
 def _unit(sheet: Sheet, column: int, pattern: str) -> str:

@@ -26,15 +26,13 @@ from pyshm.readers.dates import DAY, from_epoch, parse_date, posix
 from pyshm.readers.positions import is_header, is_worded, read_fixes, worded_fixes
 from pyshm.readers.sheets import read_sheet
 from pyshm.readers.source import MAX_TRACK_BYTES, TEXT_SUFFIXES, check_bytes
-from pyshm.readers.units import speed_factor
+from pyshm.readers.units import KNOT, speed_factor
 from pyshm.record import Flags, Floats, Record, joint_unit
 from pyshm.signal.resampling import to_rate, values_at
 from pyshm.signal.stream import Block, Event, Fix, Timing
 from pyshm.signal.stretches import SHORTEST_STRETCH
 
 _HEAD_BYTES = 65536
-
-KNOT = 1852 / 3600  # m/s
 
 # Phone apps put their own text round each sentence, and some leave the checksum out.
 _SENTENCE = re.compile(r"\$([A-Z]{2}(RMC|GGA|ZDA),[^*$]*)(?:\*([0-9A-Fa-f]{1,2})|$)")
@@ -92,9 +90,8 @@ def own_track(drive: FilePath) -> Track:
 
 
 def _from_table(path: Path) -> Track:
-    table = read_fixes(path)
-    fixes = map(Fix, table.seconds, table.latitude, table.longitude, table.speed)
-    return _track(path, fixes, "rows with a position")._replace(dated=table.dated)
+    fixes, dated = read_fixes(path)
+    return _track(path, fixes, "rows with a position")._replace(dated=dated)
 
 
 def _track(path: Path, fixes: Iterable[Fix | None], expected: str) -> Track:
@@ -146,7 +143,7 @@ def _xml_fixes(
 
 
 def _gpx_fixes(point: ElementTree.Element) -> Iterator[Fix]:
-    fields = {_local_name(child): (child.text or "").strip() for child in point.iter()}
+    fields = _fields_of(point)
     if fields.get("time") and fields.get("fix") != "none":
         latitude, longitude = (float(point.get(name, "nan")) for name in ("lat", "lon"))
         yield Fix(epoch_seconds(fields["time"]), latitude, longitude, float(fields.get("speed") or "nan"))
@@ -164,7 +161,7 @@ def _kml_fixes(track: ElementTree.Element) -> Iterator[Fix]:
 
 
 def _tcx_fixes(point: ElementTree.Element) -> Iterator[Fix]:
-    fields = {_local_name(child): (child.text or "").strip() for child in point.iter()}
+    fields = _fields_of(point)
     numbers = (float(fields.get(name) or "nan") for name in ("LatitudeDegrees", "LongitudeDegrees", "Speed"))
     yield Fix(epoch_seconds(fields["Time"]), *numbers)
 
@@ -174,6 +171,10 @@ _XML_TRACKS = {
     "KML": (b"kml", "Track", _kml_fixes, "gx:Track with times"),
     "TCX": (b"TrainingCenterDatabase", "Trackpoint", _tcx_fixes, "track points with positions"),
 }
+
+
+def _fields_of(point: ElementTree.Element) -> dict[str, str]:
+    return {_local_name(child): (child.text or "").strip() for child in point.iter()}
 
 
 def _local_name(element: ElementTree.Element) -> str:

@@ -9,18 +9,11 @@ from pyshm.record import ACCELERATION
 
 remembered = lru_cache(maxsize=4096)  # a folder's files repeat their headers
 
-GRAVITY = 9.80665
+GRAVITY = 9.80665  # m/s^2
+KNOT = 1852 / 3600  # m/s
+FOOT = 0.3048  # m
 
-_METRES = {
-    "m": 1.0,
-    "meter": 1.0,
-    "metre": 1.0,
-    "cm": 1e-2,
-    "mm": 1e-3,
-    "um": 1e-6,
-    "in": 0.0254,
-    "ft": 0.3048,
-}
+_METRES = {"m": 1.0, "meter": 1.0, "metre": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "in": 0.0254, "ft": FOOT}
 _PER_SECOND_SQUARED = r"([a-z]+?)s?(?:(?:/|p|per)s(?:ec(?:ond)?)?(?:2|/?s(?:ec)?|squared)|/?s-?2|ss)"
 _ACCELERATIONS = {
     **dict.fromkeys(["g", "gs", "g's", "gn", "g0", "gforce", "g-force"], GRAVITY),
@@ -41,7 +34,7 @@ _METRES_A_SECOND = {
     **dict.fromkeys(["m/s", "mps", "ms-1", "ms"], 1.0),
     **dict.fromkeys(["km/h", "kmh", "kph", "kmph", "km/hr", "kmh-1"], 1 / 3.6),
     **dict.fromkeys(["mph", "mi/h"], 0.44704),
-    **dict.fromkeys(["kn", "kt", "knots"], 1852 / 3600),
+    **dict.fromkeys(["kn", "kt", "knots"], KNOT),
 }
 _VOLTS = {"v": 1.0, "volt": 1.0, "volts": 1.0, "mv": 1e-3, "uv": 1e-6}
 _OTHERS = (

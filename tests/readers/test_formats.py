@@ -16,7 +16,7 @@ from pyshm import Record, RecordError, read
 from pyshm.readers import NoRoadError, holds_crossing, read_crossing, read_gyroscope, read_stretches
 from pyshm.readers.formats.arrays import write_record
 from pyshm.readers.source import MAX_FILE_BYTES, MAX_VALUES
-from pyshm.readers.tracks import read_fixes
+from pyshm.readers.tracks import own_track, read_track
 from pyshm.record import Crossing
 from pyshm.signal.stretches import GapError
 
@@ -83,11 +83,11 @@ def test_a_pause_is_a_gap_though_the_clock_runs_on(phyphox, tmp_path):
     with pytest.raises(GapError, match="paused"):
         read(path)
     assert [part.start for part in read_stretches(path)] == [BEGAN, BEGAN + timedelta(seconds=61)]
-    fixes = read_fixes(path)
-    assert fixes.dated
-    np.testing.assert_allclose(fixes.seconds - BEGAN.timestamp(), [0.5, 61.5, 62.4], atol=1e-6)
-    np.testing.assert_array_equal(fixes.latitude, [48.1000001, 48.1002, 48.1004])
-    np.testing.assert_array_equal([fixes.speed, fixes.accuracy], [[np.nan, 12.5, 13], [4, 3, 3]])
+    fixes, dated = own_track(path)
+    assert dated
+    np.testing.assert_allclose(fixes[:, 0] - BEGAN.timestamp(), [0.5, 61.5, 62.4], atol=1e-6)
+    np.testing.assert_array_equal(fixes[:, 1], [48.1000001, 48.1002, 48.1004])
+    np.testing.assert_array_equal(fixes[:, 3], [np.nan, 12.5, 13])
 
 
 def test_sensor_logger(save, table, axes):
@@ -98,7 +98,7 @@ def test_sensor_logger(save, table, axes):
     )
     save("", "drive/Annotation.csv")
     rows = "".join(
-        f"{BEGAN.timestamp() + i:.0f}000000000,{i}.01,{speed},11.5,48.1\n"
+        f"{BEGAN.timestamp() + i:.0f}000000000,{i}.01,{speed},11.5,48.100{i}\n"
         for i, speed in enumerate([-1, 9, 9])
     )
     folder = save("time,seconds_elapsed,speed,longitude,latitude\n" + rows, "drive/Location.csv").parent
@@ -106,14 +106,16 @@ def test_sensor_logger(save, table, axes):
     assert_holds(record, axes)
     assert record.start == BEGAN
     assert read(folder, sheet="AccelerometerUncalibrated.csv").unit is None
-    fixes = read_fixes(folder)
-    np.testing.assert_allclose(fixes.seconds - BEGAN.timestamp(), [0, 1, 2], atol=1e-6)
-    np.testing.assert_array_equal(fixes.speed, [np.nan, 9, 9])
+    fixes = own_track(folder).fixes
+    np.testing.assert_allclose(fixes[:, 0] - BEGAN.timestamp(), [0, 1, 2], atol=1e-6)
+    np.testing.assert_array_equal(fixes[:, 3], [np.nan, 9, 9])
 
 
 def test_positions_with_other_units_and_no_fix(save):
-    fixes = read_fixes(save("time;lat;lon;speed (km/h)\n0;0;0;0\n1;48,1234;-3,5;36\n2;48,1235;-3,5;72\n"))
-    assert (fixes.dated, fixes.seconds.tolist(), fixes.speed.tolist()) == (False, [1, 2], [10, 20])
+    fixes, dated = read_track(
+        save("time;lat;lon;speed (km/h)\n0;0;0;0\n1;48,1234;-3,5;36\n2;48,1235;-3,5;72\n")
+    )
+    assert (dated, fixes[:, 0].tolist(), fixes[:, 3].tolist()) == (False, [1, 2], [10, 20])
 
 
 def test_several_recordings_in_a_zip_need_a_choice(table, tmp_path):
