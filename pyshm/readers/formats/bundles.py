@@ -9,10 +9,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from itertools import islice
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from textwrap import shorten
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -40,7 +39,7 @@ _MAX_SEARCHED = 20  # tables; a phone app saves one for each sensor
 _SUMMARY_ROWS = 20
 _PHYPHOX_TIMES = re.compile(r"(?:.*/)?meta/time|metadata time", re.IGNORECASE)
 _METADATA = re.compile(r"(?:.*/)?(?:meta/.*|metadata.*|annotation)", re.IGNORECASE)
-_DEVICE = re.compile(r"(?:.*/)?(?:Metadata|meta/device)\.csv")
+_DEVICE = re.compile(r"(?:.*/)?(?:Metadata|meta/device)\.csv", re.IGNORECASE)
 _METADATA_BYTES = 10_000
 
 
@@ -49,6 +48,15 @@ class Wanted:
     what: str
     names: Sequence[str]  # the apps' names for its table, the best first
     holds: Callable[[Source], bool]
+
+
+class _Member(NamedTuple):
+    size: int
+    open: Callable[[], IO[bytes]]
+
+    def text(self, most: int = -1) -> str:
+        with self.open() as stream:
+            return decode(stream.read(most))
 
 
 def _has_accelerations(source: Source) -> bool:
@@ -80,24 +88,13 @@ def is_phone_folder(folder: Path) -> bool:
 
 def device_of(path: Path) -> str:
     """The phone that made an app's folder or zip, as the app knows it. Empty if it does not say."""
-    from zipfile import ZipFile, is_zipfile
-
-    heads = []
-    if path.is_dir():
-        for file in filter(Path.is_file, (path / "Metadata.csv", path / "meta/device.csv")):
-            with file.open("rb") as stream:
-                heads.append(stream.read(_METADATA_BYTES))
-    elif is_zipfile(path):
-        with ZipFile(path) as archive:
-            names = filter(_DEVICE.fullmatch, archive.namelist())
-            heads = [archive.open(name).read(_METADATA_BYTES) for name in islice(names, 1)]
-    for lines in (decode(head).splitlines() for head in heads if head):
-        rows = list(csv.reader(lines, delimiter=max(",;\t", key=lines[0].count)))
-        # Sensor Logger has a column for each property, and phyphox a row.
-        facts = {row[0]: row[1] for row in [*rows, *zip(*rows[:2], strict=False)] if len(row) > 1}
-        parts = facts.get("device name") or facts.get("deviceModel"), facts.get("device id", "")[:8]
-        return " ".join(filter(None, parts))
-    return ""
+    if format_of(path) != "zip" or not (lines := _metadata_at(path).splitlines()):
+        return ""
+    rows = list(csv.reader(lines, delimiter=max(",;\t", key=lines[0].count)))
+    # Sensor Logger has a column for each property, and phyphox a row.
+    facts = {row[0]: row[1] for row in [*rows, *zip(*rows[:2], strict=False)] if len(row) > 1}
+    parts = facts.get("device name") or facts.get("deviceModel"), facts.get("device id", "")[:8]
+    return " ".join(filter(None, parts))
 
 
 def read_part(path: Path, part: str | None, wanted: Wanted = ACCELEROMETER) -> Source:
@@ -117,62 +114,61 @@ def read_part(path: Path, part: str | None, wanted: Wanted = ACCELEROMETER) -> S
 
 def read_text(path: Path, other_sensors: bool = True) -> Source:
     """One table, which may be part of a phone app's folder."""
-    source = _read_file(path, other_sensors)
+    source = _read_table(_packed(path), other_sensors)
     if source.columns[0].unit == "s" and (times := path.parent.joinpath("meta/time.csv")).is_file():
-        source.resumptions = _resumptions(partial(_read_file, times))
+        source.resumptions = _resumptions(partial(_read_table, _packed(times)))
     sensor = _key(path.stem)
-    return upright(source, sensor, {}, sensor == LINEAR and is_negated(_metadata_in(path.parent)))
+    return upright(source, sensor, {}, sensor == LINEAR and is_negated(_metadata_at(path.parent)))
 
 
 @contextmanager
 def _open(path: Path) -> Iterator[tuple[Tables, str]]:
-    """The tables, and the text of any metadata from Sensor Logger."""
-    if path.is_dir():
-        files = [file for file in (*path.glob("*"), *path.glob("meta/time.csv")) if _is_table(file.name)]
-        yield (
-            {_stem(f.relative_to(path).as_posix()): partial(_read_file, f) for f in files},
-            _metadata_in(path),
-        )
-    elif format_of(path) == "json":
+    """The tables, and the text of a phone app's metadata."""
+    if format_of(path) == "json":
         yield _json_tables(path)
-    elif is_workbook(path):
+    elif not path.is_dir() and is_workbook(path):
         sheets = open_workbook(path)
-        metadata = [str(cell) for row in sheets.get("Metadata", list)()[:2] for cell in row]
-        yield (
-            {name: partial(lambda rows: read_rows(rows()), sheets[name]) for name in sheets},
-            " ".join(metadata),
-        )
+        metadata = " ".join(str(cell) for row in sheets.get("Metadata", list)()[:2] for cell in row)
+        yield {name: partial(lambda rows: read_rows(rows()), sheets[name]) for name in sheets}, metadata
     else:
-        from zipfile import ZipFile
-
-        with ZipFile(path) as archive:
-            yield _zipped_tables(archive)
+        with _members(path) as members:
+            yield _tables_among(members), _metadata_at(path)
 
 
-def _metadata_in(folder: Path) -> str:
-    with suppress(FileNotFoundError), (folder / "Metadata.csv").open("rb") as file:
-        return decode(file.read(_METADATA_BYTES))
-    return ""
+@contextmanager
+def _members(path: Path) -> Iterator[dict[str, _Member]]:
+    """The tables of a folder or a zip. A zip that names none as such gives all its files."""
+    if path.is_dir():
+        files = filter(Path.is_file, (*path.glob("[!.]*"), *path.glob("meta/*")))
+        yield {file.relative_to(path).as_posix(): _packed(file) for file in files if _is_table(file.name)}
+        return
+    from zipfile import ZipFile
+
+    with ZipFile(path) as archive:
+        shown = [name for name in archive.namelist() if not name.endswith("/") and "/." not in f"/{name}"]
+        names = list(filter(_is_csmip, shown)) or list(filter(_is_table, shown)) or shown
+        members = {
+            name: _Member(archive.getinfo(name).file_size, partial(archive.open, name)) for name in names
+        }
+        check_bytes(sum(member.size for member in members.values()), MAX_ZIP_BYTES, "unpacked, the zip")
+        yield members
 
 
-def _zipped_tables(archive: Any) -> tuple[Tables, str]:
-    files = {
-        m.filename: m.file_size for m in archive.infolist() if not m.is_dir() and "/." not in f"/{m.filename}"
-    }
-    if channels := sorted((name for name in files if name.lower().endswith(".v2")), key=headers.natural_key):
-        from pyshm.readers.formats.seismic import wrapped_series
+def _metadata_at(path: Path) -> str:
+    with _members(path) as members:
+        return next((members[name].text(_METADATA_BYTES) for name in members if _DEVICE.fullmatch(name)), "")
 
-        check_bytes(sum(map(files.__getitem__, channels)), what="unpacked, the zip")
-        # CSMIP zips an event as a file for each channel, or one for them all, or both.
-        parts = dict.fromkeys(
-            part.strip() for name in channels for part in re.split("/&.*", decode(archive.read(name)))
-        )
-        return {"event": partial(wrapped_series, "\n".join(parts))}, ""
-    names = list(filter(_is_table, files)) or list(files)
-    check_bytes(sum(map(files.__getitem__, names)), MAX_ZIP_BYTES, "unpacked, the zip")
-    metadata = [archive.open(name).read(_METADATA_BYTES) for name in names if _key(name) == "metadatacsv"]
-    tables = {_stem(name): partial(_read_member, partial(archive.open, name), files[name]) for name in names}
-    return tables, decode(b" ".join(metadata[:1]))
+
+def _tables_among(members: dict[str, _Member]) -> Tables:
+    if not any(map(_is_csmip, members)):
+        return {_stem(name): partial(_read_table, member) for name, member in members.items()}
+    from pyshm.readers.formats.seismic import wrapped_series
+
+    check_bytes(sum(member.size for member in members.values()), what="unpacked, the zip")
+    # CSMIP zips an event as a file for each channel, or one for them all, or both.
+    texts = (members[name].text() for name in sorted(members, key=headers.natural_key))
+    parts = dict.fromkeys(part.strip() for text in texts for part in re.split("/&.*", text))
+    return {"event": partial(wrapped_series, "\n".join(parts))}
 
 
 def _json_tables(path: Path) -> tuple[Tables, str]:
@@ -193,8 +189,11 @@ def _json_table(readings: list[dict[str, Any]]) -> Source:
 
 
 def _is_table(name: str) -> bool:
-    path = PurePosixPath(name)
-    return path.suffix.lower() in TEXT_SUFFIXES and not path.name.startswith(".")
+    return name.lower().endswith(TEXT_SUFFIXES)
+
+
+def _is_csmip(name: str) -> bool:
+    return name.lower().endswith(".v2")
 
 
 def _stem(name: str) -> str:
@@ -205,14 +204,13 @@ def _key(name: str) -> str:
     return compact(name.rpartition("/")[2])
 
 
-def _read_file(path: Path, other_sensors: bool = True) -> Source:
-    with open_text(path) as stream:
-        return read_delimited(stream, path.stat().st_size, other_sensors)
+def _packed(path: Path) -> _Member:
+    return _Member(path.stat().st_size, partial(open_text, path))
 
 
-def _read_member(open_member: Callable[[], IO[bytes]], size: int) -> Source:
-    with open_member() as stream:
-        return read_delimited(stream, size)
+def _read_table(member: _Member, other_sensors: bool = True) -> Source:
+    with member.open() as stream:
+        return read_delimited(stream, member.size, other_sensors)
 
 
 def _named(tables: Tables, part: str) -> tuple[str, Source]:
