@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pyshm.readers.dates import UNDATED, AmbiguousDateError, parse_date, parse_dates, spelled_out
+from pyshm.readers.dates import UNDATED, likeliest_dates, parse_date, parse_dates, spelled_out
 from pyshm.readers.headers import natural_key
 
 _FIRST = date(1970, 1, 1).toordinal()
@@ -78,22 +78,13 @@ def _text(value: Any) -> str:
 
 def _dates(texts: list[str]) -> dict[str, Day]:
     """Where day and month could be either way round, the closer reading gives an order but no dates."""
-
-    def read(moments: Iterable[datetime | None]) -> dict[str, Day]:
-        pairs = zip(texts, moments, strict=True)
-        return {text: Day.of(moment) for text, moment in pairs if moment and moment.year > UNDATED.year}
-
-    try:
-        return read(parse_dates(texts))
-    except AmbiguousDateError:
-        one, other = (read(parse_date(text, day_first) for text in texts) for day_first in (True, False))
-        closer = min(one, other, key=lambda days: np.ptp([day.number for day in days.values()] or [0]))
-        return {
-            text: day
-            if one.get(text) == other.get(text)
-            else Day(day.number, False, re.split("[T ,]", text)[0])
-            for text, day in closer.items()
-        }
+    moments, certain = likeliest_dates(texts)
+    days = {}
+    for text, moment in zip(texts, moments, strict=True):
+        if moment and moment.year > UNDATED.year:
+            day, sure = Day.of(moment), certain or parse_date(text) == parse_date(text, day_first=False)
+            days[text] = day if sure else Day(day.number, False, re.split("[T ,]", text)[0])
+    return days
 
 
 def as_moment(given: date | str) -> datetime:

@@ -121,9 +121,8 @@ def parse_date(text: str, day_first: bool = True) -> datetime | None:
     text = re.sub(r"(:\d\d?:\d\d?)[:,](?=\d)", r"\1.", text.replace("_", " "))
     # dateutil would read "UTC+2" the POSIX way, as two hours behind.
     text = re.sub(r" ?(?:UTC|GMT)(?=[-+])", "", text)
-    text = re.sub(
-        r"(:00)\.0+(?!\d)", r"\1", re.sub(r"(?<=\d)Z$", "+00:00", text)
-    )  # all that Python 3.10 reads
+    # Python 3.10 reads no Z, and no fraction of one digit.
+    text = re.sub(r"(:00)\.0+(?!\d)", r"\1", re.sub(r"(?<=\d)Z$", "+00:00", text))
     with suppress(ValueError):
         return datetime.fromisoformat(
             text if re.search(r"\d{4}", text[:12]) else f"{UNDATED:%Y-%m-%d} {text}"
@@ -155,6 +154,19 @@ def parse_dates(texts: Sequence[str]) -> list[datetime | None]:
                 f"the date {text!r} may have the day or the month first; write it as YYYY-MM-DD"
             )
     return day_first
+
+
+def likeliest_dates(texts: Sequence[str]) -> tuple[list[datetime | None], bool]:
+    """`parse_dates`, and whether they are certain.
+
+    Where day and month could be either way round, the order that keeps the dates closer together moves on
+    by a day at midnight, and not by a month. That still gives the right steps.
+    """
+    try:
+        return parse_dates(texts), True
+    except AmbiguousDateError:
+        readings = [[parse_date(text, day_first) for text in texts] for day_first in (True, False)]
+        return min(readings, key=lambda read: np.ptp([posix(date) for date in read if date])), False
 
 
 def time_in_name(name: str) -> datetime | None:
@@ -192,13 +204,7 @@ def parse_stamps(seconds: NDArray[np.float64], minutes: Mapping[int, bytes]) -> 
     Gives the moment that they then count from, or None if the date is not certain.
     """
     firsts = [row for row in sorted(minutes) if row < len(seconds)]
-    texts = [minutes[row].decode(errors="replace") for row in firsts]
-    try:
-        dates, certain = parse_dates(texts), True
-    except AmbiguousDateError:
-        # The order that moves on by a day at midnight, not by a month, still gives the right steps.
-        readings = [[parse_date(text, day_first) for text in texts] for day_first in (True, False)]
-        dates, certain = min(readings, key=lambda read: np.ptp([posix(d) for d in read if d])), False
+    dates, certain = likeliest_dates([minutes[row].decode(errors="replace") for row in firsts])
     origin = next(filter(None, dates), UNDATED).replace(hour=0, minute=0, second=0, microsecond=0)
     for (first, stop), date in zip(pairwise([*firsts, len(seconds)]), dates, strict=True):
         seconds[first:stop] += posix(date) - posix(origin) if date else np.nan

@@ -83,6 +83,8 @@ _OTHER_TEMPERATURE = (
 )
 _FREQUENCY = r".*freq.*|f|hz"
 
+RATE = r"(?:fs|sr|rate|sampl(?:e|ing)?(?:rate|freq(?:uency)?))(?:hz)?"  # of a variable or a column
+
 NOT_THE_AIR = 5  # a `temperature_rank` from here on is that of a dew point, a day's extreme or the like
 
 
@@ -219,7 +221,7 @@ def is_counter(name: str) -> bool:
 @remembered
 def is_derived(name: str, unit: str | None) -> bool:
     flag = not acceleration_factor(unit) and re.search(_FLAG, compact(name))
-    summed = _mentions(name, _DERIVED) or re.fullmatch(_SUM, compact(name)) or name in ("aT", "at")
+    summed = _mentions(name, _DERIVED) or re.fullmatch(_SUM, compact(name))
     return bool(flag or (summed and not axis(name)))
 
 

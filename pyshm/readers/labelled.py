@@ -1,7 +1,6 @@
 """A pandas DataFrame or an xarray DataArray of time by channel."""
 
 from dataclasses import replace
-from datetime import timezone
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from pyshm.errors import RecordError
 from pyshm.readers.assembly import NoRateError, Options, assemble
 from pyshm.readers.clock import find_roles
 from pyshm.readers.headers import is_time, split_unit
-from pyshm.readers.source import Column, Source, timed_column
+from pyshm.readers.source import Column, Source, timed_series
 from pyshm.record import Record, check_rate
 
 
@@ -57,8 +56,7 @@ def _as_frame(table: Any) -> Any:
 def _column(series: Any, header: str) -> Column:
     kind = series.dtype.kind
     if kind in "Mm":
-        zone = timezone.utc if getattr(series.dtype, "tz", None) else None
-        return timed_column(series.to_numpy(f"{kind}8[ns]"), header, zone)
+        return timed_series(series, header)
     if kind not in "fiu":
         raise RecordError(
             f"{header!r} holds {series.dtype}; drop it, or if it is the time, use pd.to_datetime"

@@ -35,7 +35,7 @@ from pyshm.readers.dates import AmbiguousDateError, days_in, parse_dates, split_
 from pyshm.readers.formats import RECORD_SUFFIXES, format_of
 from pyshm.readers.formats.arrays import SUFFIX, read_npz, record_bytes, saved_crossing, saved_row
 from pyshm.readers.formats.bundles import is_phone_folder
-from pyshm.readers.headers import is_counter, natural_key
+from pyshm.readers.headers import RATE, is_counter, natural_key
 from pyshm.readers.sheets import (
     LABEL,
     Sheet,
@@ -52,7 +52,6 @@ from pyshm.readers.text.layout import NoTableError
 from pyshm.record import Crossing, Floats, Record, compact
 
 _FILE = r"(?:record(?:ing)?|data)?(?:file(?:name|path)?|path)s?|datei(?:name)?"
-_RATE = r"(?:fs|rate|sampl(?:e|ing)(?:rate|freq(?:uency)?))(?:hz)?"
 _NEVER_CONDITIONS = (
     r"bridge(?:id|name)?|direction|lane|vehicle|(?:pass|run|crossing|trip)(?:id|no|number)?|notes?"
 )
@@ -115,7 +114,6 @@ class Listing:
     @staticmethod
     def joined(parts: Sequence[Listing]) -> Listing:
         """One after another. Where a part lacks a field that another has, it is blank."""
-
         if len(parts) == 1:
             return parts[0]
 
@@ -152,11 +150,8 @@ def write_listing(path: FilePath, rows: Iterable[Mapping[str, Any]]) -> None:
     """Write rows with a "file" key, relative to the listing's folder, and any others, as CSV."""
     rows = list(rows)
     names = list(dict.fromkeys(["file", *(name for row in rows for name in row)]))
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(safe_cell, names))
-    writer.writerows([safe_cell(row.get(name)) for name in names] for row in rows)
-    write_atomically(path, text.getvalue().encode())
+    lines = [_csv_line(names), *(_csv_line(map(row.get, names)) for row in rows)]
+    write_atomically(path, b"".join(lines))
 
 
 def is_listing(path: Path) -> bool:
@@ -335,7 +330,7 @@ def _from_sheet(sheet: Sheet, folder: Path) -> Listing:
     files = _file_column(sheet)
     if files is None or not any(sheet.names) or any(map(_RECORD_NAME.search, sheet.names)):
         raise RecordError(_NO_HEADER)
-    label, rate, day = sheet.find(*LABEL), sheet.find(_RATE), sheet.find("day")
+    label, rate, day = sheet.find(*LABEL), sheet.find(RATE), sheet.find("day")
     times = read_times(sheet)
     taken = {files, label, rate, day, *time_columns(sheet)}
     conditions, text = {}, {}

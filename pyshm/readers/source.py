@@ -1,7 +1,7 @@
 """What each format's reader hands on: columns as the file has them, within the limits on size."""
 
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import datetime, timezone, tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -92,6 +92,12 @@ def timed_column(values: NDArray[Any], name: str, zone: tzinfo | None = None) ->
         return Column(values / second, name, "s")
     origin = values[0].astype("datetime64[us]").item().replace(tzinfo=zone)
     return Column((values - values[0]) / second, name, "s", stamped=True, origin=origin)
+
+
+def timed_series(series: Any, name: str) -> Column:
+    """Likewise of pandas', which gives times that have a zone in UTC."""
+    zone = timezone.utc if getattr(series.dtype, "tz", None) else None
+    return timed_column(series.to_numpy(f"{series.dtype.kind}8[ns]"), name, zone)
 
 
 def columns_of(array: NDArray[Any], header: str = "") -> list[Column]:

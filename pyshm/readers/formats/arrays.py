@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timezone
+from datetime import datetime
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,10 @@ from numpy.typing import NDArray
 
 from pyshm.errors import RecordError, require
 from pyshm.files import FilePath, write_atomically
-from pyshm.readers.dates import UNDATED, is_stamp, parse_dates, posix
+from pyshm.readers.dates import is_stamp, parse_stamps
 from pyshm.readers.formats import format_of
 from pyshm.readers.formats.stored_zip import stored_members
-from pyshm.readers.headers import is_acceleration, is_time
+from pyshm.readers.headers import RATE, is_acceleration, is_time
 from pyshm.readers.source import (
     MAX_VALUES,
     NO_NUMBERS,
@@ -32,11 +32,10 @@ from pyshm.readers.source import (
     check_unpacked,
     check_values,
     columns_of,
-    timed_column,
+    timed_series,
 )
 from pyshm.record import Crossing, Record, compact, joint_unit
 
-_RATE = r"(?:fs|sr|rate|sampl(?:e|ing)?(?:rate|freq(?:uency)?))(?:hz)?"
 _STEP = r"dt|deltat|tinterval|sampl(?:e|ing)(?:period|interval)"
 
 SUFFIX = ".npz"
@@ -75,7 +74,7 @@ def named_arrays(arrays: Mapping[str, NDArray[Any]]) -> Source:
         column for name, array in numeric if length in array.shape for column in columns_of(array, name)
     ]
     scalars = [(compact(name), float(array.item())) for name, array in numeric if array.size == 1]
-    rates = [value for name, value in scalars if re.fullmatch(_RATE, name) and value > 0]
+    rates = [value for name, value in scalars if re.fullmatch(RATE, name) and value > 0]
     rates += [1 / value for name, value in scalars if re.fullmatch(_STEP, name) and value > 0]
     if rates and max(rates) > min(rates) * (1 + 1e-6):
         raise RecordError(
@@ -88,11 +87,7 @@ def record_bytes(
     record: Record, crossing: Crossing | None = None, row: Mapping[str, str] | None = None
 ) -> bytes:
     """A record without a crossing needs only version 1, which every release opens, whatever its `row`."""
-    fields = {
-        "pyshm_record": 1,
-        **_fields(record),
-        "row": np.bytes_(json.dumps(row or {})),
-    }
+    fields = {"pyshm_record": 1, **_fields(record), "row": np.bytes_(json.dumps(row or {}))}
     if crossing:
         facts = {name: np.nan if value is None else value for name, value in vars(crossing).items()}
         facts |= _fields(facts.pop("record"))  # type: ignore[arg-type]
@@ -117,8 +112,6 @@ def write_record(
     path: FilePath, record: Record, overwrite: bool = True, crossing: Crossing | None = None
 ) -> None:
     """Save a record, whole or not at all. With `overwrite=False`, an existing file raises FileExistsError."""
-    if Path(path).suffix.lower() != SUFFIX:
-        raise ValueError(f"a saved record's name must end in {SUFFIX}, unlike {path}")
     write_atomically(path, record_bytes(record, crossing), overwrite)
 
 
@@ -194,12 +187,10 @@ def read_parquet(path: Path, _part: str | None) -> Source:
 def _read_frame(frame: Any) -> Source:
     """A pandas table, whose index may be its clock."""
     columns, left_out = [], {}
-    for name, series in frame.reset_index(
-        drop=frame.index.dtype.kind in "iu" and not frame.index.name
-    ).items():
+    numbers_rows = frame.index.dtype.kind in "iu" and not frame.index.name
+    for name, series in frame.reset_index(drop=numbers_rows).items():
         if series.dtype.kind in "Mm":
-            zone = timezone.utc if getattr(series.dtype, "tz", None) else None
-            columns.append(timed_column(series.to_numpy(f"{series.dtype.kind}8[ns]"), str(name), zone))
+            columns.append(timed_series(series, str(name)))
         elif series.dtype.kind in "fiu":
             columns += columns_of(series.to_numpy(float, copy=True, na_value=np.nan), str(name))
         elif any(map(is_stamp, series.dropna().head(1).astype(str))):
@@ -210,10 +201,9 @@ def _read_frame(frame: Any) -> Source:
 
 
 def _written_times(texts: list[str], name: str) -> Column:
-    moments = parse_dates(texts)
-    origin = next(filter(None, moments), UNDATED)
-    seconds = np.array([moment and posix(moment) for moment in moments], float) - posix(origin)
-    return Column(seconds, name, "s", stamped=True, origin=None if origin.year == UNDATED.year else origin)
+    seconds = np.zeros(len(texts))
+    origin = parse_stamps(seconds, dict(enumerate(map(str.encode, texts))))
+    return Column(seconds, name, "s", stamped=True, origin=origin)
 
 
 def read_mat(path: Path, variable: str | None) -> Source:
