@@ -42,16 +42,6 @@ def odd_steps(const double[:] times not None, double shortest, double longest):
     return found[:count].copy()
 
 
-def lateness_of(const double[:] times not None, double first, double step):
-    """By how many steps each of `times` lies above first + i * step."""
-    found = np.empty(times.shape[0])
-    cdef double[::1] lateness = found
-    cdef Py_ssize_t i
-    for i in range(times.shape[0]):
-        lateness[i] = (times[i] - first) / step - i
-    return found
-
-
 def clock_readings(moments):
     """For each datetime, its own clock's seconds since 1970, and how far that is ahead of UTC.
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pyshm.errors import RecordError
 from pyshm.readers import headers
-from pyshm.readers.clock import TREND_SAMPLE, Roles, find_roles, read_clock, rough_step, unwrap
+from pyshm.readers.clock import TREND_SAMPLE, Roles, find_roles, read_clock, unwrap
 from pyshm.readers.source import NO_NUMBERS, OTHER_SENSOR, Column, Source
 from pyshm.readers.units import angular_rate_factor, conversion
 from pyshm.record import (
@@ -110,7 +110,7 @@ def _timed(source: Source, roles: Roles, channels: list[Column], options: Option
     samples = Samples(data, times, names, unit, fs, options.fs)
     note_losses(samples, counts)
     origin = clock.origin if clock else next((c.origin for c in clocks), None)
-    _date(samples, source, origin or (source.start if first.delay or first.times is not None else None))
+    _date(samples, source, origin or (source.start if first.delay else None))
     return samples
 
 
@@ -241,7 +241,7 @@ def _own_clocks(columns: list[Column], clocks: list[Column], channels: list[Colu
 def _unwrapped(counter: Column) -> Floats:
     values = counter.values.astype(float, copy=False)
     period = np.nanmax(values) - np.nanmin(values) + 1
-    return (unwrap(values, period) if period in (2**8, 2**16, 2**24, 2**32) else values) / rough_step(counter)
+    return unwrap(values, period) if period in (2**8, 2**16, 2**24, 2**32) else values
 
 
 def _date(samples: Samples, source: Source, origin: datetime | None) -> None:

@@ -44,7 +44,7 @@ def find_roles(columns: list[Column], by_shape: bool = True) -> Roles:
     rest = [column for column in columns if column not in named]
     ramps = [column for column in rest if not _is_surely_channel(column, bool(clocks)) and is_ramp(column)]
     tallies = [c for c in rest if c.name and headers.is_counter(c.name) and (c in ramps or counts(c))]
-    counters = [c for c in rest if c in ramps + tallies and _counts_samples(c, c in tallies)]
+    counters = [c for c in rest if c in ramps + tallies and _counts_samples(c)]
     others = [c for c in rest if c not in ramps + tallies and not headers.is_interval(c.name, c.unit)]
     if not others and not any(np.all(head_steps(ramp) > 0) and len(ramp.values) > 20 for ramp in ramps):
         ramps, counters, others = [], [], rest  # a drifting sensor, and no clock
@@ -62,12 +62,11 @@ def _is_named_otherwise(column: Column) -> bool:
     )
 
 
-def _counts_samples(column: Column, named: bool) -> bool:
+def _counts_samples(column: Column) -> bool:
     """A device may number its packets of all kinds in one series, which then skips with nothing lost."""
-    steps = head_steps(column)
     if headers.counts_packets(column.name):
-        return counts(column) and bool(np.mean(steps == 1) > 0.9)
-    return counts(column) or (named and bool(np.all(steps > 0)) and not np.any(steps % 1))
+        return counts(column) and bool(np.mean(head_steps(column) == 1) > 0.9)
+    return counts(column)
 
 
 def _fraction_of_a_second(named: list[Column]) -> Column | None:
@@ -122,9 +121,6 @@ def read_clock(columns: list[Column], fs: float | None, time_unit: str | float |
         return None
     best = columns[0]
     tick = _tick(best, fs, time_unit)
-    for other in columns[1:]:
-        if tick is None and rises(other) and _known_tick(other):
-            best, tick = other, _known_tick(other)
     if tick is None:
         if fs and counts(best):
             return Clock(best.values / fs, None)
@@ -173,8 +169,6 @@ def _paced_by(other: Column, seconds: Floats) -> Floats:
     stride = len(seconds) // TREND_SAMPLE + 1
     pairs = np.array([seconds[::stride], other.values[::stride] * tick])
     own, true = pairs[:, np.isfinite(pairs).all(axis=0)]
-    if len(own) < 10:
-        return seconds
     ratio = np.polyfit(own - own[0], true - true[0], 1)[0]
     ratio_error = max(np.ptp(true - ratio * own) / np.ptp(own), 1e-4)
     return seconds * ratio if ratio_error < abs(ratio - 1) < NOMINAL_TOLERANCE else seconds

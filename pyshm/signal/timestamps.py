@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyshm._native.clock import lateness_of, odd_steps, off_line
+from pyshm._native.clock import odd_steps, off_line
 from pyshm.record import Floats, Indices
 
 # Set by trial on files from real loggers, and on made ones with known losses.
@@ -24,7 +24,6 @@ SAMPLE = 20_000  # stamps that suffice for a statistic
 _EVEN_BAND = 0.1  # steps; even stamps stay within a band this wide about a straight line
 _EVEN_JITTER = 0.01  # steps, as the standard deviation of a step
 _BUNCHED = 0.2  # steps; no sensor is read twice so quickly, so such stamps mark arrivals
-
 
 _LONG = 1.5  # steps; a longer one may hide a lost sample
 _OTHER_RATE = 1.3  # a WINDOW of steps this much longer or shorter than usual is another rate
@@ -121,7 +120,7 @@ def on_time(times: Floats, rounding: float, fs: float | None = None) -> Floats:
     if fs and each_second and abs(np.diff(held).mean() / fs - 1) < abs(fs * step - 1) / 2:
         # Packets of a second, within which the stamps count on at a rounded step.
         return np.repeat(times[[0, *held]], np.diff([0, *held, len(times)]))
-    if not catches_up or _middle(np.diff(times[:SAMPLE])) < step / 2:
+    if not catches_up:
         return times
     even = step * np.arange(len(times))
     lateness = times - even
@@ -168,7 +167,8 @@ def pace_of(times: Floats, rounding: float) -> Pace:
     if are_batched(times):
         return _pace_of_batches(times, np.flatnonzero(times[1:] > times[:-1]) + 1)
     first, step = _fit_line(times)
-    lateness: Floats = lateness_of(times, first, step)
+    lateness: Floats = (times - first) / step
+    lateness -= np.arange(len(times), dtype=np.int32)
     bunched = odd_steps(times, _BUNCHED * step, np.inf)
     closest = np.min(times[bunched + 1] - times[bunched], initial=step)
     arrivals = closest < _BUNCHED * step / 4 or len(bunched) > 0.02 * len(times)
@@ -234,7 +234,7 @@ def find_breaks(times: Floats, rounding: float, fs: float | None = None) -> Indi
     if are_batched(times):
         return _between_batches(times, odd_steps(times, 0, 0) + 1)
     step = _usual_step(times, rounding)
-    if fs and step < 0.5 / fs and abs(fs * (times[-1] - times[0]) / (len(times) - 1) - 1) < NOMINAL_TOLERANCE:
+    if fs and step < 0.5 / fs:
         # Bursts look the same whether samples were buffered or lost; the user's rate says buffered.
         return _between_batches(times, odd_steps(times, -1 / fs, 1 / fs) + 1)
     if not step > 0:
