@@ -51,6 +51,8 @@ from pyshm.readers.text.cells import WHITESPACE, Kind, Row, filled, is_missing, 
 from pyshm.readers.text.layout import NoTableError
 from pyshm.record import Crossing, Floats, Record, compact
 
+SET_ASIDE = "_"  # begins the name of a file or folder that its owner does not want read
+
 _FILE = r"(?:record(?:ing)?|data)?(?:file(?:name|path)?|path)s?|datei(?:name)?"
 _NEVER_CONDITIONS = (
     r"bridge(?:id|name)?|direction|lane|vehicle|(?:pass|run|crossing|trip)(?:id|no|number)?|notes?"
@@ -212,9 +214,9 @@ def recover(paths: Sequence[Path], listed: Listing) -> Listing:
     pairs = zip(listed.files, listed.text.get("bridge", ()), strict=False) if paths else ()
     bridges = {Path(file).parent.name: bridge for file, bridge in pairs}
     rows = {}
-    for path in paths:
+    for path in (path for path in paths if path.suffix == SUFFIX and path.name[0] != SET_ASIDE):
         with suppress(RecordError, OSError), refusing_damage():
-            rows[path] = path.suffix == SUFFIX and (saved_row(path) or _row_of_older(path, bridges))
+            rows[path] = saved_row(path) or _row_of_older(path, bridges)
     parts: dict[Any, list[Row]] = defaultdict(list)  # a table's times all have a zone, or none has
     for path, row in rows.items():
         if row:
@@ -257,7 +259,7 @@ def folder_contents(folder: Path, listed: Container[str] = ()) -> tuple[list[Pat
         if _NOT_RECORDS.fullmatch(entry.name) or os.path.normpath(entry) in listed:
             continue
         path = folder / entry.name
-        if entry.name[0] == "_":  # set aside by its owner
+        if entry.name[0] == SET_ASIDE:
             others.append(path)
         elif entry.is_dir():
             if not (entry.is_symlink() and any(map(path.samefile, path.absolute().parents))):  # a loop

@@ -11,6 +11,7 @@ from pyshm.dataset.table import Entry, renamed
 from pyshm.drives.cutter import CutCrossing
 from pyshm.drives.cutting import save_crossing, save_rejection
 from pyshm.readers.bridges import MappedBridge
+from pyshm.readers.listing import read_listing
 from pyshm.record import Record
 
 
@@ -93,3 +94,16 @@ def test_a_fixed_sensors_folder_is_passed_over(tmp_path):
 def test_two_sets_that_are_compared_agree_on_a_renamed_bridge():
     tables = renamed([[Entry("a", bridge="Old", bridge_id="7")], [Entry("b", bridge="New", bridge_id="7")]])
     assert [table[0].bridge for table in tables] == ["New", "New"]
+
+
+def test_what_is_set_aside_is_not_recovered(tmp_path):
+    fleet_of(tmp_path / "_sold van", [("B", "")], [])
+    knocked, kept = (entry.path for entry in fleet_of(tmp_path / "van", [("A", ""), ("A", "")], []).entries)
+    knocked.rename(knocked.with_name(f"_{knocked.name}"))
+    for listing in (tmp_path / "van").rglob("crossings.csv"):
+        listing.write_text(
+            "".join(row for row in listing.read_text().splitlines(True) if knocked.name not in row)
+        )
+    assert (
+        [entry.path for entry in read_fleet(tmp_path).entries] == list(read_listing(tmp_path).paths) == [kept]
+    )
