@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,6 +108,11 @@ class MappedBridge:
         longitude, latitude = self.line[0]
         east, north = metres_per_degree(latitude)
         return _wrapped(longitude + float(place.real) / east), latitude + float(place.imag) / north
+
+
+def name_key(name: str) -> str:
+    """A name, whatever its case, its kinds of space and the way in which its accents are stored."""
+    return " ".join(normalize("NFC", name).casefold().split())
 
 
 def id_key(number: str) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 
 from pyshm.errors import naming
 from pyshm.files import FilePath
-from pyshm.readers.bridges import WIDEST, MappedBridge, Point, id_key
+from pyshm.readers.bridges import WIDEST, MappedBridge, Point, id_key, name_key
 from pyshm.readers.headers import natural_key
 from pyshm.readers.inventories import (
     Glossary,
@@ -333,8 +333,8 @@ def _named(decks: list[_Feature]) -> list[MappedBridge]:
             formerly += (old,)  # as release 0.2.0 called it
         remarks = filter(None, [deck.id != name and deck.id, bridge.place, f"{bridge.place}, {len(named)}"])
         choices = (name, *(f"{name} ({remark})" for remark in remarks))
-        name = next(choice for choice in choices if choice.casefold() not in taken)
-        taken.add(name.casefold())
+        name = next(choice for choice in choices if name_key(choice) not in taken)
+        taken.add(name_key(name))
         if number and shares[id_key(number)] > 1:
             placed = f"{number} ({bridge.place})"
             number = f"{number} ({name})" if shares[id_key(placed)] else placed

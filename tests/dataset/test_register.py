@@ -107,3 +107,8 @@ def test_what_is_set_aside_is_not_recovered(tmp_path):
     assert (
         [entry.path for entry in read_fleet(tmp_path).entries] == list(read_listing(tmp_path).paths) == [kept]
     )
+
+
+def test_a_name_is_the_same_however_its_accents_and_spaces_are_stored(tmp_path):
+    fleet = fleet_of(tmp_path, [("Pont \u00c9rable", ""), ("Pont\u00a0E\u0301rable", "")], [])
+    assert len(fleet.register.bridges) == 1 and fleet.register.find("pont  \u00e9rable") == 0
