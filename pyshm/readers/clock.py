@@ -18,6 +18,7 @@ from pyshm.signal.timestamps import NOMINAL_TOLERANCE, SLOWEST_RATE
 
 _TICKS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _FASTEST_LOGGER = 45_000  # Hz; nothing faster stamps each sample with a whole number
+_DAY_NUMBERS = 20_000, 800_000  # from a spreadsheet's 1954 to beyond MATLAB's 2100
 _MATLAB_DAYS = 693_960  # MATLAB's day number at the spreadsheet epoch
 
 TREND_SAMPLE = 1000
@@ -188,11 +189,14 @@ def _known_tick(column: Column) -> float | None:
     """Seconds in a unit of the column, where its header or its size settles it."""
     if tick := seconds_in(column.unit):
         return tick
-    first, step = first_of(column.values), rough_step(column)
-    tick = epoch_tick(first)
-    if tick and step * tick <= 2:
-        return tick
-    return DAY if 20_000 < first < 800_000 and 0 < step < 1 / DAY else None
+    tick = _dated_tick(column)
+    return tick if tick and 0 < rough_step(column) * tick <= (1 if tick == DAY else 2) else None
+
+
+def _dated_tick(column: Column) -> float | None:
+    """Seconds in a unit of the column, if it counts from 1970 or holds day numbers, as its size suggests."""
+    first = first_of(column.values)
+    return DAY if _DAY_NUMBERS[0] < first < _DAY_NUMBERS[1] else epoch_tick(first)
 
 
 def _tick(column: Column, fs: float | None, time_unit: str | float | None) -> float | None:
@@ -211,7 +215,7 @@ def _tick(column: Column, fs: float | None, time_unit: str | float | None) -> fl
     step = rough_step(column)
     if compact(column.name) == "sampletimefine":  # Xsens counts at 10 kHz, and at 1 MHz in its slow wearables
         return 1e-4 if step < 5000 else 1e-6
-    if fs and (tick := epoch_tick(first_of(column.values))) and fs * step * tick < 100:
+    if fs and (tick := _dated_tick(column)) and fs * step * tick < 100:
         return tick
     if fs and (fits := [tick for tick in _TICKS.values() if 0.5 < fs * step * tick < 2]):
         return None if counts(column) else fits[0]

@@ -282,8 +282,11 @@ def degrees_of(sheet: Sheet, column: int) -> str:
 
 
 def to_celsius(values: NDArray[np.float64], degrees: str) -> NDArray[np.float64]:
+    """Stations and loggers write nines for a missing reading."""
     zero, size = {"f": (32, 1.8), "k": (273.15, 1), "tenths": (0, 10)}.get(degrees, (0, 1))
-    return (values - zero) / size
+    celsius = (values - zero) / size
+    nines = (np.abs(values) >= 999) | (np.isin(values, (-99, -99.9, -99.99)) & (degrees != "tenths"))
+    return np.where(nines | np.isin(celsius, (99.9, 99.99)), np.nan, celsius)
 
 
 def read_speed(sheet: Sheet) -> tuple[int, NDArray[np.float64]] | None:

@@ -34,6 +34,7 @@ _METRES_A_SECOND = {
     **dict.fromkeys(["m/s", "mps", "ms-1", "ms"], 1.0),
     **dict.fromkeys(["km/h", "kmh", "kph", "kmph", "km/hr", "kmh-1"], 1 / 3.6),
     **dict.fromkeys(["mph", "mi/h"], 0.44704),
+    **dict.fromkeys(["ft/s", "fps"], FOOT),
     **dict.fromkeys(["kn", "kt", "knots"], KNOT),
 }
 _VOLTS = {"v": 1.0, "volt": 1.0, "volts": 1.0, "mv": 1e-3, "uv": 1e-6}

@@ -79,9 +79,7 @@ class Service(NamedTuple):
 
 _SERVICES = (
     Service("tavgtenths", "tenths"),
-    Service(
-        "hourlydrybulbtemperature|hourlydrybulbtempf", _lcd_degrees
-    ),  # NOAA's LCD, in local standard time
+    Service("hourlydrybulb(?:temperature|tempf)", _lcd_degrees),  # NOAA's LCD, in local standard time
     Service("temp tempattributes|frshtt|dewp station|stn", "f"),  # NOAA's GSOD
     Service("tavg station", _ghcn_degrees),  # NOAA's GHCN-Daily
     Service("tmp reporttype", zone=timezone.utc),  # NOAA's ISD
@@ -190,10 +188,7 @@ def _temperatures(sheet: Sheet, service: Service | None) -> tuple[Floats, str]:
     values = own.numbers(0)
     degrees = degrees_of(own, 0) or (service or Service("")).degrees
     degrees = degrees if isinstance(degrees, str) else degrees(sheet, values)
-    # Stations write nines for a missing reading.
-    nines = (np.abs(values) >= 999) | (np.isin(values, (-99, -99.9, -99.99)) & (degrees != "tenths"))
-    celsius = np.where(nines, np.nan, to_celsius(values, degrees))
-    celsius[np.isin(celsius, (99.9, 99.99))] = np.nan
+    celsius = to_celsius(values, degrees)
     hottest = HOTTEST_DECK if re.search(_DECK, compact(own.names[0])) else HOTTEST_AIR
     for row in np.flatnonzero((celsius < COLDEST) | (celsius > hottest))[:1]:
         raise own.error(

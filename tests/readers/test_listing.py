@@ -247,3 +247,21 @@ def test_spaces_in_names_part_nothing(tmp_path, row, header, rest):
     names = [row.format(number) for number in range(3)]
     (tmp_path / "list.csv").write_text("\n".join([header, *(name + rest for name in names)]))
     assert [path.name for path in read_listing(tmp_path / "list.csv").paths] == names
+
+
+def test_nines_are_no_temperature_and_feet_are_no_metres(save):
+    listed = read_listing(save("file,temperature,speed (ft/s)\na.npy,-999,50\nb.npy,8,50\n")).conditions
+    np.testing.assert_allclose([listed["temperature"], listed["speed"]], [[np.nan, 8], [15.24, 15.24]])
+    np.testing.assert_array_equal(read_table(save("f1,temp\n2.1,-99.9\n2.2,8\n")).temperatures, [np.nan, 8])
+
+
+@pytest.mark.parametrize("plain_rows", [0, 9000])
+def test_a_code_page_is_noticed_wherever_it_first_matters(plain_rows, save):
+    rows = "".join(f"{row}.npy,Mill Brook\n" for row in range(plain_rows))
+    listing = read_listing(save(f"file,bridge\n{rows}a.npy,M\u00fchlbach\n".encode("cp1252")))
+    assert listing.text["bridge"][-1] == "M\u00fchlbach"
+
+
+def test_a_degree_sign_from_windows_keeps_its_unit(save):
+    table = read_table(save("f1,temperature (\u00b0F)\n2.1,41\n2.2,50\n".encode("cp1252")))
+    np.testing.assert_allclose(table.temperatures, [5, 10])

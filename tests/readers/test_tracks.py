@@ -140,3 +140,14 @@ def test_a_file_without_a_track_says_why(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(ValueError, match=message):
         read_track(tmp_path / name)
+
+
+@pytest.mark.parametrize("step", [1, 5])
+@pytest.mark.parametrize(("zero", "seconds_in_unit"), [(0, 1), (25_569, 86_400)], ids=["1970", "spreadsheet"])
+def test_times_that_are_numbers_date_a_track(tmp_path, step, zero, seconds_in_unit):
+    times = NOON + step * np.arange(20)
+    rows = "".join(f"{zero + time / seconds_in_unit:.10f},{50 + i / 1e4},8\n" for i, time in enumerate(times))
+    (tmp_path / "a.csv").write_text("time,lat,lon\n" + rows)
+    track = read_track(tmp_path / "a.csv")
+    assert track.dated
+    np.testing.assert_allclose(track.fixes[:, 0], times, rtol=0, atol=1e-3)
