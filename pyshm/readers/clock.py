@@ -189,8 +189,10 @@ def _known_tick(column: Column) -> float | None:
     """Seconds in a unit of the column, where its header or its size settles it."""
     if tick := seconds_in(column.unit):
         return tick
-    tick = _dated_tick(column)
-    return tick if tick and 0 < rough_step(column) * tick <= (1 if tick == DAY else 2) else None
+    tick, step = _dated_tick(column), rough_step(column)
+    if tick == DAY:  # elapsed seconds may be as large, so only steps that are tiny show days
+        return DAY if 0 < step < 1 / DAY else None
+    return tick if tick and step * tick <= 2 else None
 
 
 def _dated_tick(column: Column) -> float | None:

@@ -52,10 +52,11 @@ def _with_letters(sheet: Sheet, column: int) -> list[str]:
 
 
 def worded_fixes(sheet: Sheet, near: datetime | None) -> Iterator[Fix]:
-    spellers = _spelled_time, partial(_spelled_date, near=near or _USUAL_DAY)
-    for column, spell in zip(time_columns(sheet)[::-1], spellers, strict=False):
-        if len(time_columns(sheet)) == 2 and sheet.kind(column) is Kind.NUMBER:
-            sheet = sheet.with_column(column, list(map(spell, sheet.text(column))))
+    if len(columns := time_columns(sheet)) == 2:
+        spellers = partial(_spelled_date, near=near or _USUAL_DAY), partial(_spelled_time)
+        for column, spell in zip(columns, spellers, strict=True):
+            if sheet.kind(column) is Kind.NUMBER:
+                sheet = sheet.with_column(column, list(map(spell, sheet.text(column))))
     times = read_times(sheet)
     if times is None:
         raise RecordError("the positions have no dates; add a column of dates and times")

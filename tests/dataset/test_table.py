@@ -14,7 +14,7 @@ from pyshm.dataset.fleet import read_fleet
 from pyshm.dataset.identity import fingerprint, repeats
 from pyshm.dataset.pairing import paired_entries, paired_in_memory
 from pyshm.dataset.table import Entry, by_bridge, check_ignored, entries_in_memory, entries_of, time_order
-from pyshm.dataset.weather import filled, with_weather
+from pyshm.dataset.weather import with_weather
 from pyshm.readers.weather import read_weather
 from pyshm.simulate import LAB, ROAD, passes
 
@@ -149,7 +149,7 @@ def test_a_station_fills_gaps_and_must_cover_the_records():
     assert degrees == pytest.approx([6, 20, np.nan], nan_ok=True)
     assert with_weather([], "air.csv") == []
     late = [Entry("", time=NOON.replace(year=2027))]
-    assert np.isnan(filled(late, read_weather("air.csv"))[0].temperature)
+    assert np.isnan(with_weather([*late, entries[0]], read_weather("air.csv"))[0].temperature)
     for some, message in (late, "no reading near"), (entries[2:], "no dates"):
         with pytest.raises(ValueError, match=message):
             with_weather(some, "air.csv")

@@ -50,7 +50,7 @@ class Wanted:
     holds: Callable[[Source], bool]
 
 
-class _Member(NamedTuple):
+class _TableFile(NamedTuple):
     size: int
     open: Callable[[], IO[bytes]]
 
@@ -114,9 +114,9 @@ def read_part(path: Path, part: str | None, wanted: Wanted = ACCELEROMETER) -> S
 
 def read_text(path: Path, other_sensors: bool = True) -> Source:
     """One table, which may be part of a phone app's folder."""
-    source = _read_table(_packed(path), other_sensors)
+    source = _read_table(_table_file(path), other_sensors)
     if source.columns[0].unit == "s" and (times := path.parent.joinpath("meta/time.csv")).is_file():
-        source.resumptions = _resumptions(partial(_read_table, _packed(times)))
+        source.resumptions = _resumptions(partial(_read_table, _table_file(times)))
     sensor = _key(path.stem)
     return upright(source, sensor, {}, sensor == LINEAR and is_negated(_metadata_at(path.parent)))
 
@@ -136,11 +136,11 @@ def _open(path: Path) -> Iterator[tuple[Tables, str]]:
 
 
 @contextmanager
-def _members(path: Path) -> Iterator[dict[str, _Member]]:
+def _members(path: Path) -> Iterator[dict[str, _TableFile]]:
     """The tables of a folder or a zip. A zip that names none as such gives all its files."""
     if path.is_dir():
         files = filter(Path.is_file, (*path.glob("[!.]*"), *path.glob("meta/*")))
-        yield {file.relative_to(path).as_posix(): _packed(file) for file in files if _is_table(file.name)}
+        yield {file.relative_to(path).as_posix(): _table_file(file) for file in files if _is_table(file.name)}
         return
     from zipfile import ZipFile
 
@@ -148,7 +148,7 @@ def _members(path: Path) -> Iterator[dict[str, _Member]]:
         shown = [name for name in archive.namelist() if not name.endswith("/") and "/." not in f"/{name}"]
         names = list(filter(_is_csmip, shown)) or list(filter(_is_table, shown)) or shown
         members = {
-            name: _Member(archive.getinfo(name).file_size, partial(archive.open, name)) for name in names
+            name: _TableFile(archive.getinfo(name).file_size, partial(archive.open, name)) for name in names
         }
         check_bytes(sum(member.size for member in members.values()), MAX_ZIP_BYTES, "unpacked, the zip")
         yield members
@@ -159,7 +159,7 @@ def _metadata_at(path: Path) -> str:
         return next((members[name].text(_METADATA_BYTES) for name in members if _DEVICE.fullmatch(name)), "")
 
 
-def _tables_among(members: dict[str, _Member]) -> Tables:
+def _tables_among(members: dict[str, _TableFile]) -> Tables:
     if not any(map(_is_csmip, members)):
         return {_stem(name): partial(_read_table, member) for name, member in members.items()}
     from pyshm.readers.formats.seismic import wrapped_series
@@ -204,11 +204,11 @@ def _key(name: str) -> str:
     return compact(name.rpartition("/")[2])
 
 
-def _packed(path: Path) -> _Member:
-    return _Member(path.stat().st_size, partial(open_text, path))
+def _table_file(path: Path) -> _TableFile:
+    return _TableFile(path.stat().st_size, partial(open_text, path))
 
 
-def _read_table(member: _Member, other_sensors: bool = True) -> Source:
+def _read_table(member: _TableFile, other_sensors: bool = True) -> Source:
     with member.open() as stream:
         return read_delimited(stream, member.size, other_sensors)
 
