@@ -18,6 +18,7 @@ from pyshm.signal.timestamps import NOMINAL_TOLERANCE, SLOWEST_RATE
 
 _TICKS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _FASTEST_LOGGER = 45_000  # Hz; nothing faster stamps each sample with a whole number
+_DAY_NUMBERS = 20_000, 800_000  # from a spreadsheet's 1954 to beyond MATLAB's 2100
 _MATLAB_DAYS = 693_960  # MATLAB's day number at the spreadsheet epoch
 
 TREND_SAMPLE = 1000
@@ -44,7 +45,7 @@ def find_roles(columns: list[Column], by_shape: bool = True) -> Roles:
     rest = [column for column in columns if column not in named]
     ramps = [column for column in rest if not _is_surely_channel(column, bool(clocks)) and is_ramp(column)]
     tallies = [c for c in rest if c.name and headers.is_counter(c.name) and (c in ramps or counts(c))]
-    counters = [c for c in rest if c in ramps + tallies and _counts_samples(c, c in tallies)]
+    counters = [c for c in rest if c in ramps + tallies and _counts_samples(c)]
     others = [c for c in rest if c not in ramps + tallies and not headers.is_interval(c.name, c.unit)]
     if not others and not any(np.all(head_steps(ramp) > 0) and len(ramp.values) > 20 for ramp in ramps):
         ramps, counters, others = [], [], rest  # a drifting sensor, and no clock
@@ -62,12 +63,11 @@ def _is_named_otherwise(column: Column) -> bool:
     )
 
 
-def _counts_samples(column: Column, named: bool) -> bool:
+def _counts_samples(column: Column) -> bool:
     """A device may number its packets of all kinds in one series, which then skips with nothing lost."""
-    steps = head_steps(column)
     if headers.counts_packets(column.name):
-        return counts(column) and bool(np.mean(steps == 1) > 0.9)
-    return counts(column) or (named and bool(np.all(steps > 0)) and not np.any(steps % 1))
+        return counts(column) and bool(np.mean(head_steps(column) == 1) > 0.9)
+    return counts(column)
 
 
 def _fraction_of_a_second(named: list[Column]) -> Column | None:
@@ -122,9 +122,6 @@ def read_clock(columns: list[Column], fs: float | None, time_unit: str | float |
         return None
     best = columns[0]
     tick = _tick(best, fs, time_unit)
-    for other in columns[1:]:
-        if tick is None and rises(other) and _known_tick(other):
-            best, tick = other, _known_tick(other)
     if tick is None:
         if fs and counts(best):
             return Clock(best.values / fs, None)
@@ -173,8 +170,6 @@ def _paced_by(other: Column, seconds: Floats) -> Floats:
     stride = len(seconds) // TREND_SAMPLE + 1
     pairs = np.array([seconds[::stride], other.values[::stride] * tick])
     own, true = pairs[:, np.isfinite(pairs).all(axis=0)]
-    if len(own) < 10:
-        return seconds
     ratio = np.polyfit(own - own[0], true - true[0], 1)[0]
     ratio_error = max(np.ptp(true - ratio * own) / np.ptp(own), 1e-4)
     return seconds * ratio if ratio_error < abs(ratio - 1) < NOMINAL_TOLERANCE else seconds
@@ -194,11 +189,16 @@ def _known_tick(column: Column) -> float | None:
     """Seconds in a unit of the column, where its header or its size settles it."""
     if tick := seconds_in(column.unit):
         return tick
-    first, step = first_of(column.values), rough_step(column)
-    tick = epoch_tick(first)
-    if tick and step * tick <= 2:
-        return tick
-    return DAY if 20_000 < first < 800_000 and 0 < step < 1 / DAY else None
+    tick, step = _dated_tick(column), rough_step(column)
+    if tick == DAY:  # elapsed seconds may be as large, so only steps that are tiny show days
+        return DAY if 0 < step < 1 / DAY else None
+    return tick if tick and step * tick <= 2 else None
+
+
+def _dated_tick(column: Column) -> float | None:
+    """Seconds in a unit of the column, if it counts from 1970 or holds day numbers, as its size suggests."""
+    first = first_of(column.values)
+    return DAY if _DAY_NUMBERS[0] < first < _DAY_NUMBERS[1] else epoch_tick(first)
 
 
 def _tick(column: Column, fs: float | None, time_unit: str | float | None) -> float | None:
@@ -217,7 +217,7 @@ def _tick(column: Column, fs: float | None, time_unit: str | float | None) -> fl
     step = rough_step(column)
     if compact(column.name) == "sampletimefine":  # Xsens counts at 10 kHz, and at 1 MHz in its slow wearables
         return 1e-4 if step < 5000 else 1e-6
-    if fs and (tick := epoch_tick(first_of(column.values))) and fs * step * tick < 100:
+    if fs and (tick := _dated_tick(column)) and fs * step * tick < 100:
         return tick
     if fs and (fits := [tick for tick in _TICKS.values() if 0.5 < fs * step * tick < 2]):
         return None if counts(column) else fits[0]
