@@ -1,5 +1,6 @@
 """One line for a bridge that has fixed sensors, and that vehicles may cross too."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,17 +19,15 @@ def joint_standing(other: Standing, sensors: Standing, suspected: bool) -> Stand
     return other._replace(stale=True) if sensors.stale else sensors._replace(supports=other.supports)
 
 
-def with_sensors(line: SurveyedBridge, model: Path, sensed: Sensed) -> SurveyedBridge:
-    watched = bool(line.last_crossed or line.monitors)
+def with_sensors(line: SurveyedBridge, models: Sequence[Path], sensed: Sensed) -> SurveyedBridge:
     doubted = line.action in ("cross soon", "confirm resurfacing")
-    doubted |= bool(line.monitors and line.status == "inconclusive")
     standing = joint_standing(line.standing, sensed.standing, doubted)
     action: Task = line.action if doubted else "await records"
     if standing.stale:
         action = "check sensors"
     elif standing.status != "inconclusive":
         action = "inspect" if standing.status == "changed" else "none"
-    reasons = [sensed.reason, line.reason * watched]
+    reasons = [sensed.reason, line.reason * bool(line.last_crossed)]
     return replace(
         line,
         standing=standing,
@@ -37,7 +36,7 @@ def with_sensors(line: SurveyedBridge, model: Path, sensed: Sensed) -> SurveyedB
         passes_needed=line.passes_needed if action == line.action else None,
         onset=min(filter(None, (line.onset, sensed.raised)), default=None),
         last_seen=max(filter(None, (line.last_seen, sensed.last_seen)), default=None),
-        monitors=(*line.monitors, str(model)),
-        refused=(*line.refused, *filter(None, [sensed.refused])),
+        monitors=tuple(map(str, models)),
+        refused=line.refused + sensed.refused,
         series=line.series + sensed.series,
     )

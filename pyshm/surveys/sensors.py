@@ -1,18 +1,24 @@
 """Bridges with fixed sensors, from their monitors' states."""
 
+import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 
 from pyshm.archive import describe
 from pyshm.dataset.days import as_date
-from pyshm.monitoring.state_file import HISTORY, default_state_path, holds_alarm
+from pyshm.dataset.events import BridgeEvent
+from pyshm.monitoring.answers import Answer
+from pyshm.monitoring.state_file import HISTORY, StateFile, default_state_path, holds_alarm
 from pyshm.monitoring.verdict import MAX_AGE, standing_alarm
 from pyshm.monitoring.watching import MonitorRun, watch
-from pyshm.results import LeftOut
+from pyshm.readers.dates import DAY
+from pyshm.results import MOST_URGENT_FIRST, LeftOut
 from pyshm.surveys.deliveries import DELIVERED, Deliveries
 from pyshm.surveys.news import Edition, Entered, Standing
 from pyshm.surveys.notify import notify
@@ -22,14 +28,14 @@ _MODEL, _STATE = ".shm", ".shm.state"
 
 
 class Sensed(NamedTuple):
-    """A monitor's verdict."""
+    """The verdict of a bridge's fixed sensors."""
 
     standing: Standing
     reason: str
     last_seen: str | None = None
     raised: str | None = None  # the day on which its alarm came on
     series: tuple[WeeklySeries, ...] = ()
-    refused: LeftOut | None = None
+    refused: tuple[LeftOut, ...] = ()
 
 
 def is_monitor(path: Path) -> bool:
@@ -43,20 +49,45 @@ def monitors_in(sources: Iterable[Path]) -> list[Path]:
     return list({path.resolve(): path for path in models}.values())
 
 
-def read_monitor(model: Path, day: date) -> Sensed:
-    """As of the end of a day. No failure hides an alarm."""
+def read_monitors(models: Sequence[Path], events: Sequence[BridgeEvent], day: date) -> Sensed:
+    """One bridge's monitors, as of the end of a day. The most urgent speaks for them all."""
+    each = [_read_monitor(model, events, day) for model in models]
+    each.sort(key=lambda one: (MOST_URGENT_FIRST.index(one.standing.status), one.standing.stale))
+    return each[0]._replace(
+        standing=each[0].standing._replace(episode=max(one.standing.episode for one in each)),
+        reason=" ".join(one.reason for one in each),
+        series=tuple(series for one in each for series in one.series),
+        refused=tuple(item for one in each for item in one.refused),
+    )
+
+
+def _read_monitor(model: Path, events: Sequence[BridgeEvent], day: date) -> Sensed:
+    """No failure hides an alarm."""
     state = default_state_path(model)
     try:
-        return sensed(watch(model, None, state, as_of=day), day)
-    except (ValueError, OSError) as error:
+        run = watch(model, None, state, as_of=day)
+        return _sensed(_answered(model, run, events, day) if events else run, day)
+    except (ValueError, OSError, sqlite3.Error) as error:
         standing = Standing("changed", spans="changed") if holds_alarm(state) else Standing(stale=True)
-        reason = (
-            f"Its monitor cannot be read{', but its alarm is on' * (not standing.stale)}: {describe(error)}."
+        reason = f"Its monitor cannot be read{', but its alarm is on' * (not standing.stale)}"
+        return Sensed(
+            standing, f"{reason}: {describe(error)}.", refused=(LeftOut.of(state, describe(error)),)
         )
-        return Sensed(standing, reason, refused=LeftOut.of(state, describe(error)))
 
 
-def sensed(run: MonitorRun, day: date) -> Sensed:
+def _answered(model: Path, run: MonitorRun, events: Sequence[BridgeEvent], day: date) -> MonitorRun:
+    """Under the survey's events too. They go into a copy of the state, so that a wrong row can be undone."""
+    answers = [Answer(event.end * DAY, event.action) for event in events]
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, run.state_path.name)
+        with closing(sqlite3.connect(run.state_path)) as source, closing(sqlite3.connect(copy)) as target:
+            source.backup(target)  # a logger may be writing to it
+        with StateFile(copy, run.model) as state:
+            state.set_answers([*state.answers(), *answers])
+        return watch(model, None, copy, as_of=day)
+
+
+def _sensed(run: MonitorRun, day: date) -> Sensed:
     seen = run.as_of.date() if run.as_of else None
     stale = run.status == "inconclusive" and bool(seen and (day - seen).days >= MAX_AGE)
     alarm = standing_alarm(run.history) if run.status == "changed" else ()
@@ -73,7 +104,7 @@ def sensed(run: MonitorRun, day: date) -> Sensed:
 
 def notify_of_monitor(urls: Sequence[str], name: str, run: MonitorRun, as_of: str | None) -> list[str]:
     """What went wrong. What each address was told is kept beside the state."""
-    verdict, state = sensed(run, as_date(as_of) if as_of else date.today()), run.state_path
+    verdict, state = _sensed(run, as_date(as_of) if as_of else date.today()), run.state_path
     deliveries = Deliveries(state.with_name(f".{state.name}{DELIVERED}"))
     return notify(
         urls, name, [Entered("", name, verdict.standing, verdict.reason)], (), deliveries, Edition({})

@@ -28,7 +28,7 @@ from pyshm.surveys.deliveries import DELIVERED, Deliveries
 from pyshm.surveys.joining import joint_standing, with_sensors
 from pyshm.surveys.news import Edition, Standing
 from pyshm.surveys.result import HEADINGS, Medium, Survey, SurveyedBridge
-from pyshm.surveys.sensors import is_monitor, monitors_in, read_monitor
+from pyshm.surveys.sensors import is_monitor, monitors_in, read_monitors
 from pyshm.surveys.silence import silences
 
 FALSE_ALARM = 0.01  # for one bridge in a year
@@ -73,7 +73,10 @@ def survey(
     monitors = monitors_in(sources)
     driven = [path for path in sources if not _holds_monitors_alone(path, monitors)]
     fleet = _as_of(read_fleet(driven, read_bridges(bridges) if bridges else ()), today, weather)
-    dossiers, refused = _dossiers(fleet, sources, events, monitors, today)
+    watched = {
+        model: _listed_as(model.stem, fleet) for model in monitors
+    }  # a model is named after its bridge
+    dossiers, refused = _dossiers(fleet, sources, events, watched.values(), today)
     if not dossiers:
         raise ValueError(
             f"no dated crossing is listed up to {today}" + "".join(f"; {item}" for item in fleet.refused[:1])
@@ -91,9 +94,10 @@ def survey(
     lines, standings = [], {}
     for outcome in map_files(work, dossiers, jobs, scheduler, "bridges"):
         line, then = _unjudged(outcome) if isinstance(outcome, Failure) else outcome
-        for model in (x for x in monitors if _bridge_of(x, fleet).casefold() == line.bridge.casefold()):
-            then = then if last else joint_standing(then, read_monitor(model, eve).standing, False)
-            line = with_sensors(line, model, read_monitor(model, today))
+        if models := [model for model, name in watched.items() if name.casefold() == line.bridge.casefold()]:
+            if not last:
+                then = joint_standing(then, read_monitors(models, line.events, eve).standing, False)
+            line = with_sensors(line, models, read_monitors(models, line.events, today))
         lines.append(line)
         if since or then.status != "changed":  # with no earlier list, nobody has been told of an alarm
             standings[line.key] = then
@@ -135,17 +139,17 @@ def _as_of(fleet: Fleet, today: date, weather: FilePath | None) -> Fleet:
 
 
 def _dossiers(
-    fleet: Fleet, sources: Sequence[Path], events: FilePath | None, monitors: Sequence[Path], today: date
+    fleet: Fleet, sources: Sequence[Path], events: FilePath | None, watched: Iterable[str], today: date
 ) -> tuple[list[Dossier], list[LeftOut]]:
     own = [path / EVENTS if path.is_dir() else path for path in sources]
     logged, unread = read_events([events] if events else [x for x in own if x.name == EVENTS and x.exists()])
     logged = [event for event in logged if event.day.date <= today]
-    sensed = {name.casefold(): name for name in (_bridge_of(model, fleet) for model in monitors)}
-    unknown = [x for x in logged if x.bridge.casefold() in sensed and fleet.register.find(x.bridge) is None]
-    records, unmatched = bridge_records(fleet, [event for event in logged if event not in unknown])
-    for name in sorted(set(sensed.values()) - {record.name for record in records}):
-        answers = [event for event in unknown if event.bridge.casefold() == name.casefold()]
+    records, unmatched = bridge_records(fleet, logged)
+    sensors_alone = set(watched) - {record.name for record in records}
+    for key, name in {name.casefold(): name for name in sorted(sensors_alone)}.items():
+        answers = [event for event in logged if _listed_as(event.bridge, fleet).casefold() == key]
         records.append(BridgeRecord(name, "", None, [], [], answers))
+        unmatched = [row for row in unmatched if row.name not in {event.place for event in answers}]
 
     dossiers, slips = [], []
     for record in records:
@@ -160,10 +164,9 @@ def _dossiers(
     return dossiers, [*slips, *fleet.refused, *unread, *unmatched]
 
 
-def _bridge_of(model: Path, fleet: Fleet) -> str:
-    """A monitor's file is named after its bridge, or has its structure number."""
-    at = fleet.register.find(model.stem)
-    return model.stem if at is None else fleet.register.bridges[at].name
+def _listed_as(name_or_number: str, fleet: Fleet) -> str:
+    at = fleet.register.find(name_or_number)
+    return name_or_number if at is None else fleet.register.bridges[at].name
 
 
 def _deliveries(sources: Sequence[Path]) -> Deliveries:

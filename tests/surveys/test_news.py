@@ -203,6 +203,39 @@ def test_fixed_sensors_stand_in_the_list_and_join_a_bridge_by_its_number(office,
     assert office(70, "sensors")["Tower"]["status"] == "changed" and "Tower.shm" in office.errors
 
 
+def test_the_surveys_events_answer_a_monitors_alarm_so_that_the_next_is_found(office, write_modes):
+    def monitor(days, fall):
+        return main(["monitor", "fleet/Tower.shm", write_modes(Path("new.csv"), days, fall)])
+
+    main(["baseline", write_modes(Path("old.csv"), range(-400, 0)), "-o", "fleet/Tower.shm"])
+    monitor(range(20), 0)
+    monitor(range(20, 70), 0.04)
+    assert office(30)["Tower"]["status"] == "changed"
+    Path("fleet/events.csv").write_text(f"bridge,date,event\ntower,{on(32)},inspected\n")
+    assert [office(day)["Tower"]["status"] for day in (31, 32, 69)] == [
+        "changed",
+        "inconclusive",
+        "unchanged",
+    ]
+    monitor(range(70, 90), 0.08)
+    second = office(89)["Tower"]
+    assert (second["status"], second["new"], second["onset"] >= str(on(70))) == ("changed", True, True)
+    Path("fleet/events.csv").unlink()  # the monitor's own state has not taken the event
+    assert office(69)["Tower"]["status"] == "changed"
+
+
+@pytest.mark.parametrize("stopped", ["east", "west"])
+def test_a_bridge_is_not_cleared_while_one_of_its_monitors_has_stopped(stopped, office, write_modes):
+    for span in "east", "west":
+        Path(span).mkdir()
+        main(["baseline", write_modes(Path("old.csv"), range(-400, 0)), "-o", f"{span}/Tower.shm"])
+        days = range(20 if span == stopped else 40)
+        main(["monitor", f"{span}/Tower.shm", write_modes(Path("new.csv"), days)])
+    assert office(19, "east", "west")["Tower"]["status"] == "unchanged"
+    tower = office(39, "east", "west")["Tower"]
+    assert (tower["status"], tower["action"]) == ("inconclusive", "check sensors")
+
+
 def test_a_monitor_sends_its_alarm_once_and_a_failed_delivery_again(service, write_modes, tmp_path, capsys):
     model, table = str(tmp_path / "Tower.shm"), tmp_path / "modes.csv"
     main(["baseline", write_modes(table, range(-400, 0)), "-o", model])
