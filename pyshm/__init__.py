@@ -1,58 +1,26 @@
 """Tells whether a bridge has changed, from accelerometers on a passing vehicle or on the bridge."""
 
+import re
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 __version__ = "0.3.0.dev0"
 
-# Imported on first use, so that a logger never loads the training libraries. __init__.pyi gives the types.
-_HOMES = {
-    "Baseline": "monitoring.estimators",
-    "Crossing": "record",
-    "DriveBy": "driveby.estimators",
-    "GapError": "signal.stretches",
-    "MFCC": "driveby.estimators",
-    "ModelError": "errors",
-    "Monitor": "monitoring.estimators",
-    "MonitorState": "model.monitor_model",
-    "NoRoadError": "readers",
-    "Record": "record",
-    "RecordError": "errors",
-    "Spectrum": "driveby.estimators",
-    "VMD": "driveby.estimators",
-    "compare": "comparison",
-    "export": "model.storage",
-    "export_c": "firmware",
-    "frames": "signal.cepstrum",
-    "hann": "signal.cepstrum",
-    "identify": "modal.identification",
-    "instantaneous": "signal.decomposition",
-    "load": "model.storage",
-    "mfcc": "signal.cepstrum",
-    "power_spectrum": "signal.cepstrum",
-    "read": "readers",
-    "read_crossing": "readers",
-    "read_frame": "readers.labelled",
-    "read_gyroscope": "readers",
-    "read_listing": "readers.listing",
-    "read_sep005": "readers",
-    "read_stretches": "readers",
-    "read_table": "readers.table",
-    "read_weather": "readers.weather",
-    "survey": "surveys.survey",
-    "to_rate": "signal.resampling",
-    "vmd": "signal.decomposition",
-}
-_MODULES = ("archive", "plots", "reports", "simulate")
-__all__ = [*_HOMES, *_MODULES]
+# __init__.pyi lists the public names, as "from HOME import NAME as NAME". Each is imported on first use, so
+# that a logger never loads the training libraries.
+_STUB = Path(__file__).with_suffix(".pyi").read_text(encoding="utf-8")
+_HOMES = {name: home for home, name in re.findall(r"from (\S+) import (\w+)", _STUB)}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'pyshm' has no attribute {name!r}")
     with import_module("pyshm.errors").naming_what_to_install():
-        module = import_module(f"pyshm.{_HOMES.get(name, name)}")
-    value = globals()[name] = getattr(module, name) if name in _HOMES else module
+        if _HOMES[name] == __name__:
+            return import_module(f"{__name__}.{name}")
+        value = globals()[name] = getattr(import_module(_HOMES[name]), name)
     return value
 
 

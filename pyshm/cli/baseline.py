@@ -3,9 +3,9 @@
 import argparse
 import math
 
+import pyshm
 from pyshm._native.history import RULED_OUT
 from pyshm.cli import common
-from pyshm.dataset.recordings import Windowing
 from pyshm.files import require_distinct
 from pyshm.monitoring.learning import BaselineRun, learn_baseline
 
@@ -15,21 +15,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help="a folder or listing of records, or a table of frequencies")
     add("-o", "--output", required=True, metavar="MODEL", help="the .shm file to write")
     add("--modes", type=common.numbers, metavar="HZ,HZ", help="follow just these modes")
-    add(
-        "--band",
-        type=common.numbers,
-        metavar="LOW,HIGH",
-        help="follow only the modes between these frequencies",
-    )
     add("--stream", action="store_true", help="use no free decays, so that firmware need not hold a record")
-    add("--window", type=float, metavar="SECONDS", help="cut files into records of this length")
-    add("--separate", action="store_true", help="do not join files that were recorded at the same time")
-    add("--weather", metavar="FILE", help="a table of temperatures, for records that have none")
-    add("--since", metavar="DATE", help="the first day of the records to use")
-    add("--until", metavar="DATE", help="the last day of the records to use")
     add("--extend", metavar="MODEL", help="add DATA to this model's baseline")
     add("--inspected", action="store_true", help="extend even with records that the model cannot vouch for")
     add("--recipe", choices=("default", "paper"), default="default", help="paper: the published chain")
+    common.add_selection_options(parser)
+    common.add_weather_option(parser)
     common.add_reading_options(parser)
     common.add_batch_options(parser)
     common.add_json_option(parser)
@@ -38,18 +29,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     require_distinct([args.output, args.report], [args.data, args.weather])
-    options = {
-        name: getattr(args, name) for name in ("jobs", "scheduler", "window", "weather", "since", "until")
-    }
+    options = common.given(args, "jobs", "scheduler", "window", "weather", "since", "until")
     options |= {"join": not args.separate, **common.reading_options(args)}
     if args.recipe == "paper":
         from pyshm.cli import paper
 
         return paper.learn(args, options)
-    options |= {name: getattr(args, name) for name in ("modes", "band", "stream", "extend", "inspected")}
+    options |= common.given(args, "modes", "band", "stream", "extend", "inspected")
     result = learn_baseline(args.data, args.output, **options)
-    for item in result.left_out:
-        common.complain(f"left out {item}")
+    common.name_left_out(result.left_out)
     if not result.model.smallest_change <= RULED_OUT:
         common.complain(
             f"this baseline cannot rule out a fall of {RULED_OUT:.0%}, so the monitor will never say "
@@ -60,9 +48,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print_summary(result)
     if args.report:
-        from pyshm.reports import report_baseline
-
-        report_baseline(args.report, result, args.title, args.data)
+        pyshm.reports.report_baseline(args.report, result, args.title, args.data)
     return common.Exit.FINE
 
 
@@ -72,7 +58,7 @@ def _print_json(result: BaselineRun) -> None:
             "model": result.path,
             "used": len(result.names),
             "earlier": result.earlier,
-            "left_out": [{"name": item.name, "reason": item.reason} for item in result.left_out],
+            "left_out": result.left_out,
             **vars(result.layout),
             "unfollowed": [{"frequency": hertz, "reason": why} for hertz, why in result.unfollowed.items()],
             "unused_conditions": [x for x in result.conditions if x not in result.model.notes.conditions],
@@ -86,7 +72,10 @@ def _print_summary(result: BaselineRun) -> None:
     kind = f"records at {model.sensor.fs:g} Hz" if model.sensor else "rows"
     earlier = f", {result.earlier} of them from the extended model" if result.earlier else ""
     print(f"learned from {len(result.names)} {kind}{earlier}; {len(result.left_out)} left out")
-    _print_layout(result.layout)
+    if result.layout.nodes:
+        print(f"joined by time: {', '.join(result.layout.nodes)}")
+    if result.layout.window:
+        print(f"cut into windows of {result.layout.window:g} s, as new files will be")
     print(f"modes: {', '.join(f'{frequency:.4g}' for frequency in model.frequencies)} Hz")
     for reason in dict.fromkeys(result.unfollowed.values()):
         listed = ", ".join(f"{hertz:.4g}" for hertz, why in result.unfollowed.items() if why == reason)
@@ -102,10 +91,3 @@ def _print_summary(result: BaselineRun) -> None:
     if not any(result.times):
         print("times: none; with them, the monitor can tell a bad afternoon from a lasting change")
     print(f"wrote {result.path}")
-
-
-def _print_layout(layout: Windowing) -> None:
-    if layout.nodes:
-        print(f"joined by time: {', '.join(layout.nodes)}")
-    if layout.window:
-        print(f"cut into windows of {layout.window:g} s, as new files will be")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from pyshm.cli.common import Exit, add_json_option, complain, print_json
+from pyshm.cli.common import Exit, add_json_option, complain, given, print_json
 from pyshm.files import numbered, require_distinct, write_atomically
 from pyshm.modal.layout import MOST_SPANS, SpanLayout
 from pyshm.readers.bridges import Forecast, MappedBridge, id_key
@@ -24,33 +24,23 @@ _FIELDS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "inventory", metavar="INVENTORY", help="a table, a GIS file or an OpenStreetMap export"
-    )
-    parser.add_argument(
-        "-o", "--output", required=True, type=_map, metavar="FILE.geojson", help="the map to write"
-    )
+    add = parser.add_argument
+    add("inventory", metavar="INVENTORY", help="a table, a GIS file or an OpenStreetMap export")
+    add("-o", "--output", required=True, type=_map, metavar="FILE.geojson", help="the map to write")
     for name, meaning in _FIELDS.items():
-        parser.add_argument(f"--{name}", metavar="FIELD", help=f"the field that holds {meaning}")
-    parser.add_argument("--layer", metavar="NAME", help="the layer to read, where a file has several")
-    parser.add_argument(
-        "--where",
-        action="append",
-        default=[],
-        type=_condition,
-        metavar="FIELD=VALUE",
-        help="keep only these, such as one county's",
-    )
+        add(f"--{name}", metavar="FIELD", help=f"the field that holds {meaning}")
+    add("--layer", metavar="NAME", help="the layer to read, where a file has several")
+    kept = "keep only these, such as one county's"
+    add("--where", action="append", default=[], type=_condition, metavar="FIELD=VALUE", help=kept)
     add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     output: Path = args.output
     require_distinct([output], [args.inventory])
-    fields = {name: getattr(args, name) for name in _FIELDS}
-    found = read_bridges(args.inventory, layer=args.layer, where=dict(args.where), **fields)
+    found = read_bridges(args.inventory, layer=args.layer, where=dict(args.where), **given(args, *_FIELDS))
     bridges = list(map(_with_usable_spans, found))
-    if odd := [one.name for one, given in zip(bridges, found, strict=True) if one is not given]:
+    if odd := [one.name for one, read in zip(bridges, found, strict=True) if one is not read]:
         complain(f"the spans do not fit the deck, and are left out, on {len(odd):,} such as {odd[0]!r}")
     earlier: list[MappedBridge] = []
     with suppress(FileNotFoundError, ValueError):

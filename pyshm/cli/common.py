@@ -1,10 +1,10 @@
 """Options, exit statuses and printing that the subcommands share."""
 
 import argparse
-import math
+import json
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
 from typing import Any
@@ -48,8 +48,37 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
 
 def reading_options(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments for `pyshm.read`."""
-    options = {name: getattr(args, name) for name in ("fs", "channels", "unit", "time_unit", "sheet")}
+    options = given(args, "fs", "channels", "unit", "time_unit", "sheet")
     return options | ({"format": args.format} if args.format else {})
+
+
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """These options, as the keyword arguments of the same names."""
+    return {name: getattr(args, name) for name in names}
+
+
+def add_selection_options(parser: argparse.ArgumentParser) -> None:
+    """Which records of fixed sensors to use, and which of their modes."""
+    add = parser.add_argument
+    add("--band", type=numbers, metavar="LOW,HIGH", help="take only the modes between these frequencies")
+    add("--window", type=float, metavar="SECONDS", help="cut files into records of this length")
+    add("--separate", action="store_true", help="do not join files that were recorded at the same time")
+    add("--since", metavar="DATE", help="the first day of the records to use")
+    add("--until", metavar="DATE", help="the last day of the records to use")
+
+
+def add_weather_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--weather", metavar="FILE", help="a table of temperatures, for data that have none")
+
+
+def add_watching_options(parser: argparse.ArgumentParser, max_age: float) -> None:
+    """For the commands that are run again and again on the same bridges."""
+    add = parser.add_argument
+    add("--as-of", metavar="DATE", help="use nothing later than this day (default: today)")
+    add("--events", metavar="FILE", help="inspections, repairs and resurfacings (default: DATA/events.csv)")
+    lapse = "unchanged lapses when the newest data are older (default: %(default)g)"
+    add("--max-age", type=float, default=max_age, metavar="DAYS", help=lapse)
+    add("--notify", action="append", default=[], metavar="URL", help="send the news to this Apprise address")
 
 
 def add_batch_options(parser: argparse.ArgumentParser) -> None:
@@ -61,29 +90,30 @@ def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON Lines, for scripts")
 
 
-def add_notify_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--notify",
-        action="append",
-        default=[],
-        metavar="URL",
-        help="send what is new to this Apprise address",
-    )
+def add_report_options(parser: argparse.ArgumentParser, check_folder: bool = True) -> None:
+    add, page = parser.add_argument, _page if check_folder else _page_name
+    add("--report", type=page, metavar="FILE.html", help="also write a report for the owner")
+    add("--title", default="", metavar="TEXT", help="the report's heading, such as the bridge")
 
 
-def complain(message: str) -> None:
+def complain(*messages: object) -> None:
     with suppress(OSError):  # which must not cost the exit status
-        print(f"pyshm: {message}", file=sys.stderr)
+        for message in messages:
+            print(f"pyshm: {message}", file=sys.stderr)
 
 
-def attempt(what: str, output: Callable[[], None]) -> list[str]:
-    """Why an output failed, if it did. That must cost neither the other outputs nor the verdict."""
+def name_left_out(items: Iterable[LeftOut]) -> None:
+    complain(*(f"left out {item}" for item in items))
+
+
+@contextmanager
+def noting_failure(what: str, problems: list[str]) -> Iterator[None]:
+    """An output that fails must cost neither the other outputs nor the verdict."""
     try:
-        output()
+        yield
         print(end="", flush=True)
     except (ValueError, OSError, ImportError) as error:
-        return [f"{what}: {describe(error)}"]
-    return []
+        problems.append(f"{what}: {describe(error)}")
 
 
 def summarise(items: Iterable[LeftOut]) -> list[str]:
@@ -100,31 +130,18 @@ def numbers(text: str) -> tuple[float, ...]:
 
 def print_json(fields: dict[str, Any]) -> None:
     """One line of strict JSON: arrays become lists, NaN becomes null, and paths and times become text."""
-    import json
-
-    print(json.dumps(_plain(fields), default=str))
+    with_nulls = json.loads(json.dumps(fields, default=_plain), parse_constant=lambda _: None)
+    print(json.dumps(with_nulls))
 
 
 def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, LeftOut):
+        return {"name": value.name, "reason": value.reason}
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _channels(text: str) -> list[str | int]:
     return [int(name) if name.isdecimal() else name for name in map(str.strip, text.split(","))]
-
-
-def add_report_options(parser: argparse.ArgumentParser, check_folder: bool = True) -> None:
-    page = _page if check_folder else _page_name
-    parser.add_argument("--report", type=page, metavar="FILE.html", help="also write a report for the owner")
-    parser.add_argument(
-        "--title", default="", metavar="TEXT", help="the report's heading, such as the bridge"
-    )
 
 
 def _page_name(text: str) -> Path:
@@ -136,7 +153,10 @@ def _page_name(text: str) -> Path:
 
 
 def _page(text: str) -> Path:
-    path = _page_name(text)
+    return writable(_page_name(text))
+
+
+def writable(path: Path) -> Path:
     if not path.parent.is_dir() or path.is_dir():
-        raise argparse.ArgumentTypeError(f"cannot write {text}; name a file in a folder that exists")
+        raise argparse.ArgumentTypeError(f"cannot write {path}; name a file in a folder that exists")
     return path

@@ -2,23 +2,12 @@
 
 import argparse
 from collections import Counter
-from collections.abc import Mapping
-from functools import partial
 from math import isfinite
 
+import pyshm
 from pyshm.archive import Failure
-from pyshm.cli.common import (
-    Exit,
-    add_batch_options,
-    add_json_option,
-    add_reading_options,
-    add_report_options,
-    attempt,
-    complain,
-    numbers,
-    print_json,
-    reading_options,
-)
+from pyshm.cli import common
+from pyshm.cli.common import Exit, complain, noting_failure
 from pyshm.comparison.files import compare_files
 from pyshm.comparison.result import Comparison, Usage
 from pyshm.modal.layout import SpanLayout
@@ -31,38 +20,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "Exit status: 0 unchanged, 3 changed, 4 inconclusive, 1 an error or unchanged with a file refused."
     )
-    parser.add_argument("baseline", metavar="BASELINE", help="a folder or CSV listing of earlier passes")
-    parser.add_argument("recent", metavar="RECENT", help="a folder or CSV listing of recent passes")
-    parser.add_argument("--bridge", metavar="NAME", help="only this bridge (default: each that RECENT lists)")
-    parser.add_argument(
-        "--ignore",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="a column that is no condition; may be repeated",
-    )
-    parser.add_argument("--weather", metavar="FILE", help="a table of times and temperatures")
-    parser.add_argument(
-        "--deck-only", action="store_true", help="do not use the road either side of the deck"
-    )
-    parser.add_argument(
-        "--spans",
-        type=spans,
-        metavar="M,M",
-        help="the spans' lengths, in the forward direction, or their count",
-    )
-    parser.add_argument(
-        "--continuous", action=argparse.BooleanOptionalAction, help="whether the deck runs on over its piers"
-    )
-    parser.add_argument("--false-alarm", type=float, default=0.01, metavar="RATE", help="default: 0.01")
-    add_reading_options(parser)
-    add_batch_options(parser)
-    add_json_option(parser)
-    add_report_options(parser)
+    add = parser.add_argument
+    add("baseline", metavar="BASELINE", help="a folder or CSV listing of earlier passes")
+    add("recent", metavar="RECENT", help="a folder or CSV listing of recent passes")
+    add("--bridge", metavar="NAME", help="only this bridge (default: each that RECENT lists)")
+    ignored = "a column that is no condition; may be repeated"
+    add("--ignore", action="append", default=[], metavar="COLUMN", help=ignored)
+    add("--deck-only", action="store_true", help="do not use the road either side of the deck")
+    add("--spans", type=spans, metavar="M,M", help="span lengths in the forward direction, or their count")
+    add("--continuous", action=argparse.BooleanOptionalAction, help="whether the deck runs on over its piers")
+    add("--false-alarm", type=float, default=0.01, metavar="RATE", help="default: %(default)g")
+    common.add_weather_option(parser)
+    common.add_reading_options(parser)
+    common.add_batch_options(parser)
+    common.add_json_option(parser)
+    common.add_report_options(parser)
 
 
 def spans(text: str) -> tuple[float, ...] | int:
-    return int(text) if text.isdecimal() else numbers(text)
+    return int(text) if text.isdecimal() else common.numbers(text)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -72,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         bridge=args.bridge,
         ignore=args.ignore,
         false_alarm=args.false_alarm,
-        reading=reading_options(args),
+        reading=common.reading_options(args),
         weather=read_weather(args.weather) if args.weather else None,
         deck_only=args.deck_only,
         layout=SpanLayout.of(args.spans, args.continuous),
@@ -83,30 +59,21 @@ def run(args: argparse.Namespace) -> int:
     problems = [_title(bridge) + x.message for bridge, x in outcomes.items() if isinstance(x, Failure)]
     for result in results.values():
         problems += [str(item) for item in result.baseline.left_out + result.recent.left_out if item.refused]
-    problems += attempt("the verdict was not printed", partial(_print_all, results, args.json))
+    with noting_failure("the verdict was not printed", problems):
+        for bridge, result in results.items():
+            if args.json:
+                common.print_json({"bridge": bridge or None, **result.summary()})
+            else:
+                _print(_title(bridge), result)
     if args.report:
-        problems += attempt("the report was not written", partial(_report, args, outcomes))
-    for problem in problems:
-        complain(problem)
+        with noting_failure("the report was not written", problems):
+            pyshm.reports.report_comparison(args.report, outcomes, args.title, args.baseline, args.recent)
+    complain(*problems)
     return Exit.of((result.status for result in results.values()), bool(problems))
 
 
 def _title(bridge: str) -> str:
     return f"{bridge}: " if bridge else ""
-
-
-def _report(args: argparse.Namespace, outcomes: Mapping[str, Comparison | Failure]) -> None:
-    from pyshm.reports import report_comparison
-
-    report_comparison(args.report, outcomes, args.title, args.baseline, args.recent)
-
-
-def _print_all(results: Mapping[str, Comparison], as_json: bool) -> None:
-    for bridge, result in results.items():
-        if as_json:
-            print_json({"bridge": bridge or None, **result.summary()})
-        else:
-            _print(_title(bridge), result)
 
 
 def _print(title: str, result: Comparison) -> None:

@@ -3,8 +3,8 @@
 import argparse
 import io
 import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import redirect_stdout, suppress
 from dataclasses import replace
 from datetime import timedelta
 from itertools import count
@@ -16,7 +16,6 @@ import numpy as np
 from pyshm.cli import main
 from pyshm.cli.common import Exit, complain
 from pyshm.readers.listing import write_listing
-from pyshm.record import Floats
 from pyshm.simulate import FOOTBRIDGE, field, passes, two_span
 from pyshm.simulate.practice import MIDNIGHT, SENSORS, Round, write_practice, write_records
 from pyshm.simulate.route import air_temperatures, write_weather
@@ -42,11 +41,9 @@ def new_folder() -> Path:
     """./pyshm-demo, or a new folder in it, so that nothing is ever overwritten."""
     for run in count(1):
         folder = FOLDER if run == 1 else FOLDER / f"run-{run}"
-        try:
+        with suppress(FileExistsError):
             folder.mkdir()
-        except FileExistsError:
-            continue
-        break
+            break
     return folder
 
 
@@ -141,7 +138,8 @@ def _on_the_bridge(folder: Path) -> Iterator[Step]:
         records = two_span.crossings(bridge, len(days), days.start, temperatures=weather).records
         starts = [field.FIRST_DAY + timedelta(day) for day in days]
         names = write_records(folder / name, records, two_span.FS, SENSORS, starts)
-        _list(folder / name, names, weather)
+        rows = [{"file": file, "temperature": f"{t:.1f}"} for file, t in zip(names, weather, strict=True)]
+        write_listing(folder / name / "listing.csv", rows)
 
     watch("baseline", range(0, _BASELINE_DAYS, 3), two_span.Bridge())
     yield Step(
@@ -164,11 +162,6 @@ def _on_the_bridge(folder: Path) -> Iterator[Step]:
         f'--report {here}/monitor.html --title "Simulated road bridge, cracked"',
         status=Exit.CHANGED,
     )
-
-
-def _list(folder: Path, names: Sequence[str], temperatures: Floats) -> None:
-    rows = [{"file": name, "temperature": f"{t:.1f}"} for name, t in zip(names, temperatures, strict=True)]
-    write_listing(folder / "listing.csv", rows)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

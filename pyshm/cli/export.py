@@ -13,15 +13,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "Models exported into one folder share the core. Files that you wrote or edited are never replaced."
     )
-    parser.add_argument("model", metavar="MODEL", help="a .shm file of any kind")
-    parser.add_argument("-o", "--output", metavar="DIR", required=True, help="the folder to write into")
-    parser.add_argument("--name", help="of the model's files and symbols (default: that of MODEL)")
-    parser.add_argument(
-        "--inputs",
-        metavar="FILE",
-        nargs="+",
-        help="records for the self-test to store (default: made-up ones)",
-    )
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a .shm file of any kind")
+    add("-o", "--output", metavar="DIR", required=True, help="the folder to write into")
+    add("--name", help="of the model's files and symbols (default: that of MODEL)")
+    add("--inputs", metavar="FILE", nargs="+", help="records for the self-test (default: made-up ones)")
     add_reading_options(parser)
     add_json_option(parser)
 

@@ -2,6 +2,7 @@
 
 import argparse
 
+import pyshm
 from pyshm.cli import common
 from pyshm.files import require_distinct
 from pyshm.monitoring.identifying import ModesRun, find_modes
@@ -11,11 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exit status: 0 if there is a mode, 4 if there is none, 1 for an error."
     add = parser.add_argument
     add("data", metavar="DATA", help="a record, or a folder or listing of records, from fixed sensors")
-    add("--band", type=common.numbers, metavar="LOW,HIGH", help="look only between these frequencies")
-    add("--window", type=float, metavar="SECONDS", help="cut files into records of this length")
-    add("--separate", action="store_true", help="do not join files that were recorded at the same time")
-    add("--since", metavar="DATE", help="the first day of the records to use")
-    add("--until", metavar="DATE", help="the last day of the records to use")
+    common.add_selection_options(parser)
     common.add_reading_options(parser)
     common.add_json_option(parser)
     common.add_report_options(parser)
@@ -33,18 +30,15 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print(result)
     if args.report:
-        from pyshm.reports import report_modes
-
-        report_modes(args.report, result, args.title, args.data)
+        pyshm.reports.report_modes(args.report, result, args.title, args.data)
     return common.Exit.FINE if len(result.modes) else common.Exit.INCONCLUSIVE
 
 
 def _print(result: ModesRun) -> None:
     modes, first = result.modes, result.sample[0]
     print(f"from {len(result.sample)} record(s) at {first.fs:g} Hz; channels: {', '.join(first.channels)}")
-    print(
-        "mode  frequency (Hz)    error  damping  quality  shape" if len(modes) else f"no mode: {modes.reason}"
-    )
+    heading = "mode  frequency (Hz)    error  damping  quality  shape"
+    print(heading if len(modes) else f"no mode: {modes.reason}")
     rows = zip(modes.frequencies, modes.uncertainty, modes.damping, modes.quality, modes.shapes, strict=True)
     for number, (frequency, error, damping, quality, shape) in enumerate(rows, 1):
         values = " ".join(f"{value:+.2f}" for value in shape)

@@ -6,16 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyshm
-from pyshm.cli.common import (
-    Exit,
-    add_batch_options,
-    add_json_option,
-    add_reading_options,
-    add_report_options,
-    complain,
-    print_json,
-    reading_options,
-)
+from pyshm.cli import common
+from pyshm.cli.common import Exit, complain
 from pyshm.driveby.features import KERNELS, RECIPES
 from pyshm.driveby.prediction import UNLISTED
 from pyshm.errors import ModelError
@@ -26,26 +18,24 @@ from pyshm.model.storage import load_file
 if TYPE_CHECKING:
     from pyshm.driveby.training import Training
 
-
 _SETTINGS = ("recipe", "kernel", "frames", "filters", "fmin", "fmax")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Exit status: 1 if any file was left out, though the model is still written."
-    parser.add_argument(
-        "data", metavar="DATA", help="a subfolder for each class, or a CSV listing with labels"
-    )
-    parser.add_argument("-o", "--output", required=True, type=Path, metavar="MODEL", help="the .shm to write")
-    add_reading_options(parser)
-    parser.add_argument("--recipe", choices=RECIPES, default="default")
-    parser.add_argument("--kernel", choices=KERNELS, help="end in an SVC with this kernel")
-    parser.add_argument("--frames", type=int, metavar="N", help="frames in a pass (default: fit the data)")
-    parser.add_argument("--filters", type=int, metavar="N", help="mel filters (default: fit the data)")
-    parser.add_argument("--fmin", type=float, default=0.0, metavar="HZ", help="lowest frequency to use")
-    parser.add_argument("--fmax", type=float, metavar="HZ", help="highest frequency to use")
-    add_batch_options(parser)
-    add_json_option(parser)
-    add_report_options(parser)
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a subfolder for each class, or a CSV listing with labels")
+    add("-o", "--output", required=True, type=Path, metavar="MODEL", help="the .shm to write")
+    add("--recipe", choices=RECIPES, default="default")
+    add("--kernel", choices=KERNELS, help="end in an SVC with this kernel")
+    add("--frames", type=int, metavar="N", help="frames in a pass (default: fit the data)")
+    add("--filters", type=int, metavar="N", help="mel filters (default: fit the data)")
+    add("--fmin", type=float, default=0.0, metavar="HZ", help="lowest frequency to use")
+    add("--fmax", type=float, metavar="HZ", help="highest frequency to use")
+    common.add_reading_options(parser)
+    common.add_batch_options(parser)
+    common.add_json_option(parser)
+    common.add_report_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -59,25 +49,20 @@ def run(args: argparse.Namespace) -> int:
             raise ValueError(f"{args.output} is a monitor's baseline, which would be lost; name another file")
     # The reader keeps only the channels that were asked for, and then all of those are wanted.
     channels = args.channels and range(len(args.channels))
-    estimator = pyshm.DriveBy(channels=channels, **{name: getattr(args, name) for name in _SETTINGS})
-    result = train(args.data, estimator, reading_options(args), args.jobs, args.scheduler)
+    estimator = pyshm.DriveBy(channels=channels, **common.given(args, *_SETTINGS))
+    result = train(args.data, estimator, common.reading_options(args), args.jobs, args.scheduler)
     pyshm.export(result.estimator, args.output)
 
-    for item in result.left_out:
-        complain(str(item))
-    for path in result.unlisted:
-        complain(f"{path}: {UNLISTED}")
+    complain(*result.left_out, *(f"{path}: {UNLISTED}" for path in result.unlisted))
     if not result.trusted:
         complain("the model is not clearly better than guessing, so none of its labels will be trusted")
     if args.json:
-        print_json({"model": args.output, **result.summary()})
+        common.print_json({"model": args.output, **result.summary()})
     else:
         _print(result)
         print(f"wrote {args.output}")
     if args.report:
-        from pyshm.reports import report_training
-
-        report_training(args.report, result, args.title, args.data)
+        pyshm.reports.report_training(args.report, result, args.title, args.data)
     return Exit.ERROR if result.left_out else Exit.FINE
 
 

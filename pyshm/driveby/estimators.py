@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import product
 from typing import Any, TypeVar
 
@@ -36,6 +37,7 @@ from pyshm.results import Prediction
 Transformer = TypeVar("Transformer", bound="_ExportableTransformer")
 
 
+@dataclass(eq=False, repr=False)
 class DriveBy(ClassifierMixin, BaseEstimator):
     """Classifies a bridge's state from the axle accelerations of a vehicle that crosses it.
 
@@ -55,38 +57,21 @@ class DriveBy(ClassifierMixin, BaseEstimator):
         folds_, held_out_: The cross-validation, and the label that it gave each training pass.
     """
 
-    def __init__(
-        self,
-        fs: float | None = None,
-        recipe: str = "default",
-        *,
-        channels: Channels | None = None,
-        frames: int | None = None,
-        filters: int | None = None,
-        overlap: float | None = None,
-        fmin: float = 0.0,
-        fmax: float | None = None,
-        spacing: str = "mel",
-        kernel: str | None = None,
-        C: float = 1.0,
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-    ) -> None:
-        self.fs = fs
-        self.recipe = recipe
-        self.channels = channels
-        self.frames = frames
-        self.filters = filters
-        self.overlap = overlap
-        self.fmin = fmin
-        self.fmax = fmax
-        self.spacing = spacing
-        self.kernel = kernel
-        self.C = C
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
+    fs: float | None = None
+    recipe: str = "default"
+    _: KW_ONLY
+    channels: Channels | None = None
+    frames: int | None = None
+    filters: int | None = None
+    overlap: float | None = None
+    fmin: float = 0.0
+    fmax: float | None = None
+    spacing: str = "mel"
+    kernel: str | None = None
+    C: float = 1.0
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
 
     def fit(self, X: Batch, y: ArrayLike, days: Sequence[Hashable] | None = None) -> "DriveBy":
         """`days`, by default those of `Record.start`, lets "familiar" allow for day-to-day variation."""
@@ -189,6 +174,7 @@ class _ExportableTransformer(TransformerMixin, BaseEstimator):
         return np.array(["_".join(place) for place in places], object)
 
 
+@dataclass(eq=False, repr=False)
 class MFCC(_ExportableTransformer):
     """`pyshm.mfcc` of each pass, flattened to (channels x frames x filters).
 
@@ -199,33 +185,22 @@ class MFCC(_ExportableTransformer):
 
     _kind = MfccFeatures
 
-    def __init__(
-        self,
-        fs: float | None = None,
-        frames: int | None = None,
-        filters: int | None = None,
-        overlap: float = 0.0,
-        fmin: float = 0.0,
-        fmax: float | None = None,
-        spacing: str = "mel",
-        n_fft: int | None = None,
-        channels: Channels | None = None,
-    ) -> None:
-        self.fs = fs
-        self.frames = frames
-        self.filters = filters
-        self.overlap = overlap
-        self.fmin = fmin
-        self.fmax = fmax
-        self.spacing = spacing
-        self.n_fft = n_fft
-        self.channels = channels
+    fs: float | None = None
+    frames: int | None = None
+    filters: int | None = None
+    overlap: float = 0.0
+    fmin: float = 0.0
+    fmax: float | None = None
+    spacing: str = "mel"
+    n_fft: int | None = None
+    channels: Channels | None = None
 
     def _names(self) -> list[str]:
         places = product(range(self.features_.frames), range(self.features_.filters))
         return ["frame{}_mfcc{}".format(*place) for place in places]
 
 
+@dataclass(eq=False, repr=False)
 class VMD(_ExportableTransformer):
     """Each VMD mode's centre frequency, and the three quartiles of its instantaneous frequency, in Hz.
 
@@ -236,32 +211,20 @@ class VMD(_ExportableTransformer):
 
     _kind = VmdFeatures
 
-    def __init__(
-        self,
-        fs: float | None = None,
-        modes: int = 6,
-        alpha: float = 1000.0,
-        tau: float = 0.0,
-        init: str | ArrayLike = "peaks",
-        tol: float = 1e-5,
-        max_iter: int = 500,
-        channels: Channels | None = None,
-    ) -> None:
-        self.fs = fs
-        self.modes = modes
-        self.alpha = alpha
-        self.tau = tau
-        self.init = init
-        self.tol = tol
-        self.max_iter = max_iter
-        self.channels = channels
+    fs: float | None = None
+    modes: int = 6
+    alpha: float = 1000.0
+    tau: float = 0.0
+    init: str | ArrayLike = "peaks"
+    tol: float = 1e-5
+    max_iter: int = 500
+    channels: Channels | None = None
 
     def _names(self) -> list[str]:
-        return [
-            "mode{}_{}".format(*place) for place in product(range(self.features_.modes), VmdFeatures.values)
-        ]
+        return [f"mode{mode}_{value}" for mode in range(self.features_.modes) for value in VmdFeatures.values]
 
 
+@dataclass(eq=False, repr=False)
 class Spectrum(TransformerMixin, BaseEstimator):
     """The amplitude spectrum of each whole pass from `fmin` to `fmax` Hz, one channel after another.
 
@@ -269,19 +232,11 @@ class Spectrum(TransformerMixin, BaseEstimator):
     longest training pass. For study: a Pipeline with this step cannot be exported.
     """
 
-    def __init__(
-        self,
-        fs: float | None = None,
-        fmin: float = 0.0,
-        fmax: float | None = None,
-        n_fft: int | None = None,
-        channels: Channels | None = None,
-    ) -> None:
-        self.fs = fs
-        self.fmin = fmin
-        self.fmax = fmax
-        self.n_fft = n_fft
-        self.channels = channels
+    fs: float | None = None
+    fmin: float = 0.0
+    fmax: float | None = None
+    n_fft: int | None = None
+    channels: Channels | None = None
 
     def fit(self, X: Batch, y: Any = None) -> "Spectrum":
         sensor, lengths = sensor_and_lengths(as_batch(X), self.fs, self.channels)

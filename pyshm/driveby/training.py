@@ -36,9 +36,7 @@ class Training(Tabular):
     days: tuple[Day | None, ...] | None
     rows: NDArray[np.float32]  # as `estimator.features_` extracts them
     left_out: tuple[LeftOut, ...]
-    unlisted: tuple[
-        Path, ...
-    ] = ()  # files in the folder that its listing leaves out, or of an unknown suffix
+    unlisted: tuple[Path, ...]  # files that the folder's listing leaves out, or of an unknown suffix
 
     @property
     def accuracy(self) -> float:

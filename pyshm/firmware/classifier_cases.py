@@ -83,9 +83,8 @@ def _made_passes(features: Features, rng: np.random.Generator) -> list[Floats]:
     channels, passes = features.sensor.count, []
     for _ in range(np.clip(_VALUES // (channels * count), 1, _MOST_PASSES)):
         if isinstance(features, VmdFeatures):  # a clear tone for each mode, so that none settles on noise
-            places = np.arange(features.modes)[:, None, None] + rng.uniform(
-                0.3, 0.7, (features.modes, channels, 1)
-            )
+            bands = np.arange(features.modes).reshape(-1, 1, 1)
+            places = bands + rng.uniform(0.3, 0.7, (features.modes, channels, 1))
             cycles, noise = places / (2 * features.modes), 0.01
         else:
             cycles, noise = rng.uniform(0, features.band / features.sensor.fs, (4, channels, 1)), 1.0
@@ -124,16 +123,12 @@ def _training_cloud(model: Classifier) -> tuple[Floats, Floats]:
     return centre, np.reciprocal(np.where(scale == 0, np.float32(1), abs(scale)))
 
 
-def _scores_are_distances(model: Classifier) -> bool:
-    return HEADER.unpack_from(model.file.section("CLAS") or b"")[0] == Head.CENTROIDS
-
-
 def _tolerances(model: Classifier, scores: Floats) -> Floats:
     """A small margin is the difference of terms near one, whereas a distance has the features' own scale."""
-    return TOLERANCE * abs(scores).max(axis=1, initial=0 if _scores_are_distances(model) else 1)
+    return TOLERANCE * abs(scores).max(axis=1, initial=0 if model.head == Head.CENTROIDS else 1)
 
 
 def _margins(model: Classifier, scores: Floats, winning: Floats) -> Floats:
-    if _scores_are_distances(model):
+    if model.head == Head.CENTROIDS:
         return np.sort(scores, axis=1)[:, min(1, scores.shape[1] - 1)] - winning
     return winning

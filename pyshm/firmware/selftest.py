@@ -41,10 +41,8 @@ def monitor_cases(model: MonitorModel, inputs: Any = None) -> list[MonitorCase]:
     if model.sensor and model.tracker:
         records = [_made_record(model.tracker.modes)] if inputs is None else as_batch(inputs)
         measured = model.judge(model.measure(records))
-        cases, state = (
-            _judged_cases(measured, [model.sensor.admit(record) for record in records]),
-            measured.state,
-        )
+        cases = _judged_cases(measured, [model.sensor.admit(record) for record in records])
+        state = measured.state
     elif inputs is not None:
         rows = np.vstack([as_table(inputs).frequencies, rows])
     temperatures = np.resize([np.nan, temperature], len(rows))
@@ -52,10 +50,8 @@ def monitor_cases(model: MonitorModel, inputs: Any = None) -> list[MonitorCase]:
 
     # These start from a fresh state.
     days = np.floor(model.notes.last_day or 0) + 1.5 + np.arange(len(_DAILY_SOFTENING))
-    times, temperatures = (
-        [datetime(1970, 1, 1) + timedelta(day) for day in days],
-        np.full(len(days), temperature),
-    )
+    times = [datetime(1970, 1, 1) + timedelta(day) for day in days]
+    temperatures = np.full(len(days), temperature)
     dated = model.judge(as_table(_softened(model, _DAILY_SOFTENING)), temperatures, times=times)
     return cases + _judged_cases(dated, temperatures=temperatures, days=days)
 

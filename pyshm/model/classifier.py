@@ -51,6 +51,7 @@ class Classifier:
         self.sensor = self.features.sensor if self.features else None
         self.band = self.features.band if self.features else None
         self.workspace_bytes = self._engine.workspace_bytes
+        self.head = Head(HEADER.unpack_from(file.section("CLAS") or b"")[0])
         self.classes = unpack_labels(file.section("LABL") or b"")
         self._one_label_arrays = list(self.classes[:, np.newaxis])
         stored = file.section("ACCU")
@@ -68,7 +69,8 @@ class Classifier:
             if labels is not None:
                 return labels
         elif type(batch) is list and len(batch) == 1 and isinstance(batch[0], (np.ndarray, Record)):
-            return self._one_label_arrays[self._classify(self.features, batch[0])[0]].copy()  # a fifth faster
+            index, _, _ = self.features.run(self._engine.run, batch[0])  # a fifth faster than `assess`
+            return self._one_label_arrays[index].copy()
         return self.assess(batch, n_jobs).label
 
     def assess(self, batch: Any, n_jobs: int | None = None) -> Prediction:
@@ -79,7 +81,7 @@ class Classifier:
 
         def classify(position: int) -> tuple[int, float, int]:
             try:
-                return self._classify(features, records[position])
+                return features.run(self._engine.run, records[position])
             except RecordError as error:
                 if len(records) == 1:
                     raise
@@ -98,30 +100,19 @@ class Classifier:
         return self._engine.rows(self._as_rows(rows))[3]
 
     def describe(self) -> dict[str, Any]:
-        head = Head(HEADER.unpack_from(self.file.section("CLAS") or b"")[0])
+        tested = self.accuracy
         return {
             "kind": "classifier",
             "format": self.file.version,
             "classes": self.classes.tolist(),
             **(self.features.describe() if self.features else {}),
             "feature_count": self._engine.features,
-            "method": head.name.lower().replace("_", " "),
-            **(
-                {"held_out_accuracy": round(self.accuracy.right, 3), "trusted": self.trusted}
-                if self.accuracy
-                else {}
-            ),
+            "method": self.head.name.lower().replace("_", " "),
+            **({"held_out_accuracy": round(tested.right, 3), "trusted": self.trusted} if tested else {}),
             "marks_unfamiliar": self._knows_familiar,
             "file_bytes": len(self.file.bytes),
             "workspace_bytes": self.workspace_bytes,
         }
-
-    def _classify(self, features: Features, record: Any) -> tuple[int, float, int]:
-        samples = features.sensor.admit(record)
-        try:
-            return self._engine.run(samples)
-        except RecordError as error:
-            raise features.explain(samples, error) from None
 
     def _prediction(
         self, index: NDArray[np.intp], score: NDArray[np.float32], familiar: NDArray[Any]

@@ -1,9 +1,10 @@
 """The features that a model computes from a pass. Training and inference both get them from the C core."""
 
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,6 +25,8 @@ LONGEST_PASS = 2**31 - 1
 _SECTION = struct.Struct("<3d9I4x")
 _VMD_SECTION = struct.Struct("<3d3I4x")
 _VMD_MOST_MODES, _VMD_MOST_ITERATIONS, _VMD_MOST_SAMPLES = 32, 100_000, 2**20  # the core's limits
+
+Output = TypeVar("Output")
 
 
 class Features:
@@ -80,28 +83,24 @@ class Features:
         return self.sensor.fs / 2 if self.fmax is None else self.fmax
 
     def extract(self, record: Signal) -> NDArray[np.float32]:
+        return self.run(self._extractor.run, record)
+
+    def run(self, core: Callable[[NDArray[np.float32]], Output], record: Signal) -> Output:
+        """Give a record to the core. A refusal gains the figures or the channel behind it."""
         samples = self.sensor.admit(record)
         try:
-            return self._extractor.run(samples)
+            return core(samples)
         except RecordError as error:
-            raise self.explain(samples, error) from None
-
-    def explain(self, samples: NDArray[np.float32], error: RecordError) -> RecordError:
-        """The core's refusal, with the figures or the channel behind it."""
-        count, fs = samples.shape[1], self.sensor.fs
-        if not self.min_samples <= count <= self.max_samples:
-            side, limit = (
-                ("least", self.min_samples) if count < self.min_samples else ("most", self.max_samples)
-            )
-            return RecordError(
+            count, fs = samples.shape[1], self.sensor.fs
+            limit = min(max(count, self.min_samples), self.max_samples)
+            if count == limit:
+                self.sensor.screened(samples)  # raises if it can name the channel
+                raise
+            side = "least" if count < limit else "most"
+            raise RecordError(
                 f"{error}: {count} samples ({count / fs:.3g} s), where the model takes at {side} {limit} "
                 f"({limit / fs:.3g} s); cut the record to one whole crossing"
-            )
-        try:
-            self.sensor.screened(samples)
-        except RecordError as located:
-            return located
-        return error
+            ) from None
 
     def describe(self) -> dict[str, Any]:
         settings = {field.name: getattr(self, field.name) for field in fields(self)[1:]}  # type: ignore[arg-type]

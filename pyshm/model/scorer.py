@@ -90,13 +90,11 @@ class Scorer:
         weights, inputs = affine.weights, affine.weights.shape[-1]
         centre = np.zeros(inputs) if affine.centre is None else affine.centre.astype(np.float32).astype(float)
         at_centre = affine.bias + (weights @ centre if weights.ndim == 2 else weights * centre)
-        parts: list[Any]
-        if weights.ndim == 1:
-            parts = [centre, weights, at_centre, vectors, bias, self.dual]
-        elif is_linear:
+        parts: list[Any] = [centre, weights, at_centre]
+        if weights.ndim == 2:
             parts = [centre, np.ones(inputs), np.zeros(inputs), weights, at_centre]
-        else:
-            parts = [centre, np.ones(inputs), np.zeros(inputs), weights, at_centre, vectors, bias, self.dual]
+        if not is_linear:  # a linear head's vectors are in the weights already
+            parts += [vectors, bias, self.dual]
 
         projected = len(weights) if weights.ndim == 2 and not is_linear else 0
         sizes = (self.classes, features, 0 if columns is None else inputs, projected, len(vectors))

@@ -56,8 +56,8 @@ def load(path: FilePath) -> "Classifier | MonitorModel":
 
 
 def _model_file(fitted: Any) -> ModelFile:
-    if isinstance(getattr(fitted, "file", None), ModelFile):
-        return fitted.file
+    if isinstance(file := getattr(fitted, "file", fitted), ModelFile):
+        return file
     if hasattr(fitted, "to_model"):
         return fitted.to_model().file
     from pyshm.model.compiling import compile_classifier, flatten

@@ -4,21 +4,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pyshm.monitoring.learning import BaselineRun
-from pyshm.plots.identification import draw_spectrum, mark_modes, mode_panels, shape_panels
-from pyshm.plots.style import AMBER, BLUE, GREY, dots, legend_above, new_figure
+from pyshm.plots.identification import draw_spectrum, mode_panels, shape_panels
+from pyshm.plots.style import BLUE, GREY, dots, legend_above, new_figure
 
 
 def spectrum(result: BaselineRun) -> Figure:
     """The sample's median spectrum, with the modes that are followed and those that are not."""
-    followed, others = result.model.frequencies, list(result.unfollowed)
     figure, grid = new_figure(3.6)
-    axes = grid[0, 0]
-    draw_spectrum(axes, result.sample, min([*followed, *others]))
-    mark_modes(axes, followed, "followed")
-    for frequency in others:
-        axes.axvline(
-            frequency, color=AMBER, linewidth=1, linestyle="--", zorder=0, label="found, not followed"
-        )
+    labels = "followed", "found, not followed"
+    draw_spectrum(grid[0, 0], result.sample, result.model.frequencies, result.unfollowed, labels)
     legend_above(figure)
     return figure
 
@@ -38,12 +32,10 @@ def scatter(result: BaselineRun) -> Figure:
     figure, panels = mode_panels(result.model.frequencies, 1.7)
     known = np.isfinite(result.temperatures).any()
     x = result.temperatures if known else np.arange(1, len(result.names) + 1)
-    corrected = result.model.judge(
-        result.measured, result.temperatures, conditions=result.conditions
-    ).corrected
+    judged = result.model.judge(result.measured, result.temperatures, conditions=result.conditions)
     for mode, axes in enumerate(panels):
         dots(axes, x, result.measured.frequencies[:, mode], GREY, "as measured")
-        dots(axes, x, corrected[:, mode], BLUE, "weather removed")
+        dots(axes, x, judged.corrected[:, mode], BLUE, "weather removed")
         axes.ticklabel_format(axis="y", useOffset=False)
     figure.supxlabel("temperature (°C)" if known else "record", fontsize="medium")
     figure.supylabel("frequency (Hz)", fontsize="medium")

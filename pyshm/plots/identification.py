@@ -1,6 +1,6 @@
 """Figures of the modes that fixed sensors show: the stabilisation diagram, the shapes and their MAC."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -34,10 +34,7 @@ def stabilisation(result: ModesRun) -> Figure:
     """The poles of one record at each model order, over the median spectrum of all."""
     figure, grid = new_figure(4.4)
     axes, (hertz, order, stable) = grid[0, 0], result.poles().T
-    draw_spectrum(axes, result.sample, min([*result.modes.frequencies, *result.tones], default=0))
-    mark_modes(axes, result.modes.frequencies, "mode")
-    for tone in result.tones:
-        axes.axvline(tone, color=AMBER, linewidth=1, linestyle="--", zorder=0, label="tone")
+    draw_spectrum(axes, result.sample, result.modes.frequencies, result.tones, ("mode", "tone"))
     orders = axes.twinx()
     dots(orders, hertz[stable == 0], order[stable == 0], GREY, "new pole", "x")
     dots(orders, hertz[stable == 1], order[stable == 1], RED, "stable pole")
@@ -65,10 +62,13 @@ def mac_matrix(result: ModesRun) -> Figure:
     return figure
 
 
-def draw_spectrum(axes: Axes, sample: Sequence[Record], lowest: float) -> None:
-    """The records' median, over all channels, from well below `lowest` Hz."""
+def draw_spectrum(
+    axes: Axes, sample: Sequence[Record], modes: Floats, others: Collection[float], labels: tuple[str, str]
+) -> None:
+    """The records' median over all channels, with the modes numbered and the other peaks dashed."""
     from scipy.signal import welch  # slow to import, and few pages need it
 
+    lowest = min([*modes, *others], default=0)
     records = [record for record in sample if not any(map(fault_of, record.data))] or sample
     fs, usual = sample[0].fs, int(np.median([record.data.shape[1] for record in records]))
     frame = int(min(usual, 2 ** np.ceil(np.log2(_BINS_BELOW_FIRST_MODE * fs / (lowest or fs / 50)))))
@@ -83,13 +83,14 @@ def draw_spectrum(axes: Axes, sample: Sequence[Record], lowest: float) -> None:
     axes.plot(hertz[shown], level[shown], color=BLACK, linewidth=0.8, rasterized=shown.sum() > 3000)
     log_hertz(axes, hertz[shown][0], fs / 2)
     axes.set_ylabel("power (dB)")
+    _mark_modes(axes, modes, labels[0])
+    for frequency in others:
+        axes.axvline(frequency, color=AMBER, linewidth=1, linestyle="--", zorder=0, label=labels[1])
 
 
-def mark_modes(axes: Axes, frequencies: Floats, label: str) -> None:
-    places, raised = np.log(frequencies) / np.ptp(np.log(axes.get_xlim())), False
-    for number, (frequency, gap) in enumerate(
-        zip(frequencies, np.diff(places, prepend=-np.inf), strict=True), 1
-    ):
+def _mark_modes(axes: Axes, frequencies: Floats, label: str) -> None:
+    gaps, raised = np.diff(np.log(frequencies), prepend=-np.inf) / np.ptp(np.log(axes.get_xlim())), False
+    for number, (frequency, gap) in enumerate(zip(frequencies, gaps, strict=True), 1):
         raised = gap < _LABEL_GAP and not raised
         axes.axvline(frequency, color=BLUE, linewidth=1, zorder=0, label=label)
         axes.text(

@@ -1,21 +1,16 @@
 """Figures of the temperature paper's chain."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from pyshm.monitoring.paper.chain import PaperIndices, PaperLocation
 from pyshm.plots.style import AMBER, BLACK, BLUE, GREY, dots, legend_above, literal, new_figure
-
-if TYPE_CHECKING:
-    from pyshm.monitoring.paper.chain import PaperAssessment, PaperLocation
-    from pyshm.monitoring.paper.running import PaperRun
 
 MOST_SENSORS = 12
 
 
-def indices(result: "PaperAssessment | PaperRun") -> Figure:
+def indices(result: PaperIndices) -> Figure:
     """DC against its confidence boundary CB, and DI, for each of the first sensors that are not discarded."""
     sensors = np.flatnonzero(result.kept)[:MOST_SENSORS]
     figure, grid = new_figure(1.3 + 1.05 * len(sensors), len(sensors), 2, sharex=True)
@@ -38,7 +33,7 @@ def indices(result: "PaperAssessment | PaperRun") -> Figure:
     return figure
 
 
-def agreement(location: "PaperLocation") -> Figure:
+def agreement(location: PaperLocation) -> Figure:
     """How well the random starts agree on a detection, at each sensor's position."""
     figure, grid = new_figure(2.6)
     axes = grid[0, 0]

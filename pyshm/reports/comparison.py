@@ -1,14 +1,13 @@
 """The report of `pyshm compare`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from pyshm.archive import Failure
 from pyshm.comparison.result import Comparison
 from pyshm.files import FilePath
 from pyshm.reports.page import Verdict, counted, write_page
-from pyshm.results import LeftOut
 
 _MOST_URGENT_FIRST = ("alarm", "warning", "fine")
 
@@ -17,7 +16,6 @@ class _Section(NamedTuple):
     name: str
     verdict: Verdict
     result: Comparison | None
-    left_out: Sequence[LeftOut]
 
 
 def report_comparison(
@@ -34,23 +32,15 @@ def report_comparison(
     outcomes = {"": result} if isinstance(result, Comparison) else result
     bridges = [_bridge(name, outcome) for name, outcome in outcomes.items()]
     bridges.sort(key=lambda bridge: _MOST_URGENT_FIRST.index(bridge.verdict.tone))
-    alone = len(bridges) == 1
-    write_page(
-        path,
-        "comparison.html.jinja",
-        title=title or (bridges[0].name if alone else ""),
-        verdict=bridges[0].verdict if alone else _overall(bridges),
-        bridges=bridges,
-        sources={"baseline": baseline, "recent": recent},
-    )
+    name, verdict, _ = bridges[0] if len(bridges) == 1 else _Section("", _overall(bridges), None)
+    sources = {"baseline": baseline, "recent": recent}
+    write_page(path, "comparison", title or name, verdict, bridges=bridges, sources=sources)
 
 
 def _bridge(name: str, outcome: Comparison | Failure) -> _Section:
     if isinstance(outcome, Failure):
         sentence = f"The passes could not be compared: {outcome.message}."
-        return _Section(
-            name, Verdict("warning", "Not assessed: a change is not ruled out", sentence), None, []
-        )
+        return _Section(name, Verdict("warning", "Not assessed: a change is not ruled out", sentence), None)
     verdict = {
         "changed": Verdict("alarm", "The bridge has changed", outcome.reason),
         "inconclusive": Verdict("warning", "Inconclusive: a change is not ruled out", outcome.reason),
@@ -58,8 +48,7 @@ def _bridge(name: str, outcome: Comparison | Failure) -> _Section:
     }[outcome.status]
     if outcome.as_of:
         verdict = verdict._replace(headline=f"{verdict.headline}, as of {outcome.as_of}")
-    left_out = outcome.baseline.left_out + outcome.recent.left_out
-    return _Section(name, verdict, outcome, left_out)
+    return _Section(name, verdict, outcome)
 
 
 def _overall(bridges: list[_Section]) -> Verdict:

@@ -14,5 +14,4 @@ def report_modes(path: FilePath, result: ModesRun, title: str = "", data: FilePa
         verdict = Verdict("neutral", found, f"They come from {counted(len(result.sample), 'record')}.")
     else:
         verdict = Verdict("warning", "No mode was found", sentence(result.modes.reason))
-    fields = {"title": title, "data": data, "result": result, "verdict": verdict}
-    write_page(path, "modes.html.jinja", identification=identification, **fields)
+    write_page(path, "modes", title, verdict, data=data, result=result, identification=identification)

@@ -1,7 +1,7 @@
 """The report of `pyshm monitor`."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from pyshm.files import FilePath
 from pyshm.monitoring.state_file import Reading
 from pyshm.monitoring.verdict import RECENT, showing_the_change, standing_alarm
 from pyshm.monitoring.watching import MonitorRun
-from pyshm.plots.monitoring import damping_and_shapes, known_readings
-from pyshm.reports.page import Verdict, counted, sentence, write_page
+from pyshm.plots.monitoring import known_readings
+from pyshm.reports.page import Tone, Verdict, counted, sentence, write_page
 from pyshm.results import LeftOut
 
 _MODES_DRAWN = 6
@@ -38,12 +38,11 @@ def report_monitoring(path: FilePath, result: MonitorRun, title: str = "", data:
     most_changed = sorted(modes, key=lambda mode: -abs(mode.change))[:_MODES_DRAWN]
     write_page(
         path,
-        "monitoring.html.jinja",
-        title=title,
+        "monitoring",
+        title,
+        _verdict(result),
         data=data,
-        damping_and_shapes=damping_and_shapes,
         result=result,
-        verdict=_verdict(result),
         cautions=_cautions(result),
         readings=readings,
         judged=judged,
@@ -51,11 +50,9 @@ def report_monitoring(path: FilePath, result: MonitorRun, title: str = "", data:
         returned=bool(latest) and latest[-1] is not judged[-1],
         modes=modes,
         drawn=sorted(mode.number for mode in most_changed),
-        times=sorted(f"{reading.time:%Y-%m-%d %H:%M}" for reading in readings if reading.time),
+        times=[reading.time for reading in readings],
         temperatures=[reading.temperature for reading in readings if not np.isnan(reading.temperature)],
-        learned_temperatures=result.model.describe()["temperature_range"],
         unjudged=[LeftOut(reading.name, reading.reason) for reading in readings if not reading.judged],
-        left_out=result.left_out,
     )
 
 
@@ -80,7 +77,7 @@ def _verdict(result: MonitorRun) -> Verdict:
     if result.status == "inconclusive":
         state = "The bridge is not being watched" if readings and readings[-1].unwatched else "Inconclusive"
         return Verdict("warning", f"{state}: a change is not ruled out", sentence(result.reason))
-    tone: Literal["warning", "fine"] = "warning" if len(result.left_out) > len(readings) else "fine"
+    tone: Tone = "warning" if len(result.left_out) > len(readings) else "fine"
     return Verdict(tone, f"The bridge is unchanged{as_of}", sentence(result.reason))
 
 

@@ -8,13 +8,5 @@ from pyshm.reports.page import Verdict, sentence, write_page
 
 def report_paper(path: FilePath, result: PaperRun, title: str = "", data: FilePath = "") -> None:
     """Write the page for a result of `run_paper`."""
-    write_page(
-        path,
-        "paper.html.jinja",
-        title=title,
-        data=data,
-        result=result,
-        paper=paper,
-        verdict=Verdict("neutral", "For study: no verdict", sentence(NO_VERDICT)),
-        left_out=result.left_out,
-    )
+    verdict = Verdict("neutral", "For study: no verdict", sentence(NO_VERDICT))
+    write_page(path, "paper", title, verdict, data=data, result=result, paper=paper)

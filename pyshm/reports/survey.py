@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from hashlib import sha256
 from importlib.resources import files
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -17,7 +17,7 @@ from pyshm.comparison.priors import LEAST_DROP
 from pyshm.files import FilePath
 from pyshm.readers.bridges import MappedBridge
 from pyshm.record import Floats
-from pyshm.reports.page import Verdict, counted, write_page
+from pyshm.reports.page import Tone, Verdict, counted, write_page
 from pyshm.surveys.news import headline
 from pyshm.surveys.result import Survey, SurveyedBridge
 from pyshm.surveys.weekly import WeeklySeries
@@ -66,9 +66,9 @@ def report_survey(path: FilePath, result: Survey, title: str = "") -> None:
     script = (files("pyshm.reports") / "survey.js.jinja").read_text("utf-8")
     write_page(
         path,
-        "survey.html.jinja",
-        title=title,
-        verdict=_overall(result),
+        "survey",
+        title,
+        _overall(result),
         survey=result,
         news=result.news,
         ranks={line.key: rank for rank, line in enumerate(result, 1)},
@@ -85,9 +85,7 @@ def report_survey(path: FilePath, result: Survey, title: str = "") -> None:
 def _overall(result: Survey) -> Verdict:
     """Green is for a list that is all cleared. One with nothing to do, but spans unseen, is neutral."""
     counts, news = result.counts, result.news
-    tone: Literal["alarm", "warning", "fine", "neutral"] = (
-        "fine" if result.status == "unchanged" else "neutral"
-    )
+    tone: Tone = "fine" if result.status == "unchanged" else "neutral"
     if "changed" in counts:
         tone = "alarm"
     elif news or "needs attention" in counts:
@@ -139,15 +137,9 @@ def _map(result: Survey) -> _Map | None:
 
 def _roads(lines: Sequence[Floats]) -> str:
     """Each step from pixel to pixel is drawn once, however often it was driven."""
-    drawn, path = set(), []
-    for line in lines:
-        points, pen = list(map(tuple, line.round().astype(int).tolist())), None
-        for start, end in pairwise(points):
-            if start != end and (step := frozenset((start, end))) not in drawn:
-                drawn.add(step)
-                path.append("M{} {}".format(*start) * (start != pen) + " {} {}".format(*end))
-                pen = end
-    return "".join(path)
+    pixels = (map(tuple, line.round().astype(int).tolist()) for line in lines)
+    steps = {(min(step), max(step)) for points in pixels for step in pairwise(points) if step[0] != step[1]}
+    return "".join("M{} {} {} {}".format(*start, *end) for start, end in sorted(steps))
 
 
 def _chart(series: WeeklySeries, line: SurveyedBridge, result: Survey) -> _Chart:

@@ -31,17 +31,16 @@ def report_training(path: FilePath, result: "Training", title: str = "", data: F
     weak = [item for item in classes if item.right < _WEAK]
     write_page(
         path,
-        "training.html.jinja",
-        title=title,
+        "training",
+        title,
+        _verdict(result, weak),
         data=data,
         result=result,
-        verdict=_verdict(result, weak),
         interval=interval,
         classes=classes,
         weakest=min(weak, key=lambda item: item.right, default=None),
         has_spectra=isinstance(result.estimator.features_, BandFeatures),
         days=sorted(set(filter(None, result.days or ()))),
-        left_out=result.left_out,
     )
 
 

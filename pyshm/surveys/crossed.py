@@ -68,7 +68,6 @@ def judged(remit: Remit, look_back: bool, dossier: Dossier) -> tuple[SurveyedBri
         standing=_standing(now, dossier, end, remit),
         passes=(earlier, len(days) - earlier),
         rejected=tuple(item.left_out for item in record.rejections if _number(item) >= remit.earlier),
-        daily=tuple(daily),
         series=tuple(_series(daily, result if now else None)),
     )
     if now:

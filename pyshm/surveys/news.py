@@ -37,11 +37,10 @@ class Edition(NamedTuple):
 
 
 class Silence(NamedTuple):
-    """A van, a logger or a bridge's sensors, from which nothing has come lately."""
+    """A van or a logger from which nothing has come lately."""
 
     name: str
     reason: str
-    faulty: bool = True  # False for a logger that works, and has had nothing to keep
 
 
 class Entered(NamedTuple):

@@ -8,7 +8,7 @@ from datetime import date
 from typing import Any, Literal, get_args
 
 from pyshm.comparison.remedy import Task
-from pyshm.comparison.result import Comparison, DailyFrequency
+from pyshm.comparison.result import Comparison
 from pyshm.dataset.events import BridgeEvent
 from pyshm.readers.bridges import Forecast, Point, id_key
 from pyshm.results import MOST_URGENT_FIRST, Brief, LeftOut, Status, Tabular
@@ -46,7 +46,7 @@ class SurveyedBridge(Brief):
         monitors: The models of its fixed sensors.
         rejected: The recent crossings that `cut` or a logger could not save.
         refused: The files that could not be used.
-        daily, series: The frequency on each day, and it and the levels by the week; before any repair too.
+        series: The frequencies and the levels by the week. The frequency reaches back before any repair.
         comparison: The vehicles' evidence since the last repair; None if there is no pass.
     """
 
@@ -67,7 +67,6 @@ class SurveyedBridge(Brief):
     rejected: tuple[LeftOut, ...] = field(default=(), repr=False)
     refused: tuple[LeftOut, ...] = field(default=(), repr=False)
     events: tuple[BridgeEvent, ...] = field(default=(), repr=False)
-    daily: tuple[DailyFrequency, ...] = field(default=(), repr=False)
     series: tuple[WeeklySeries, ...] = field(default=(), repr=False)
     comparison: Comparison | None = field(default=None, repr=False)
 

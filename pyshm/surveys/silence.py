@@ -17,10 +17,7 @@ _USUAL_GAPS = 2  # a van that drives less often is given this many of its usual 
 def silences(sources: Sequence[Path], driven: Iterable[tuple[str, date]], today: date) -> list[Silence]:
     """As of the end of a day. `driven` has the vehicle and the day of each drive."""
     loggers = silent_loggers(sources, datetime.combine(today - timedelta(_QUIET - 1), time.min))
-    found = [
-        Silence(f"the logger in {one.folder}", f"It has kept nothing: {one.reason}.", one.faulty)
-        for one in loggers
-    ]
+    found = [Silence(f"the logger in {one.folder}", f"It has kept nothing: {one.reason}.") for one in loggers]
     days = defaultdict(set)
     for vehicle, day in driven:
         if day <= today:

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -39,10 +38,7 @@ def write_table(path: FilePath, result: Survey) -> None:
             "type": "Feature",
             "geometry": line.place and {"type": "Point", "coordinates": line.place},
             "properties": {
-                **{
-                    name: None if x != x or x in (math.inf, -math.inf) else x
-                    for name, x in line.row().items()
-                },
+                **json.loads(json.dumps(line.row()), parse_constant=lambda _: None),  # JSON has no NaN
                 "weekly": [dict(zip(_WEEKLY, week, strict=True)) for week in _weeks(line)],
             },
         }

@@ -72,32 +72,40 @@ class PaperState(Brief):
 
 
 @dataclass(frozen=True, eq=False)
-class PaperAssessment(Tabular):
-    """A value for each record, in order."""
+class PaperIndices(Tabular):
+    """The indices of some records, in order. They are NaN until a window is full."""
 
-    p_value: Floats  # NaN: DI is not a probability
-    flagged: NDArray[np.bool_]  # at some sensor, most starts give a positive DI
-    alarm: NDArray[np.bool_]
-    judged: NDArray[np.bool_]  # False for a stream's first record, which ends before the first DI
-    detections: NDArray[np.bool_]  # (records, sensors, starts): DI is positive
-    converged: Flags  # (records, sensors): False where VMD was stopped by `max_iter`
-    sensors: tuple[SensorSteps, ...]
-    state: PaperState
     channels: tuple[str, ...]
-    kept: Flags  # (sensors,): False where a sensor is discarded
+    kept: Flags  # (sensors,): False where a sensor is discarded, and its indices are NaN
+    converged: Flags  # (records, sensors): False where VMD was stopped by `max_iter`
+    detections: Flags  # (records, sensors, starts): DI is positive
     dc: Floats  # (records, 5 intervals, sensors), the median over the starts, as are cb and di
     cb: Floats
     di: Floats
 
+    @property
+    def detecting_share(self) -> Floats:
+        """(records, sensors): the share of the starts with a positive DI."""
+        return self.detections.mean(axis=2)
+
     def _columns(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("judged", "flagged", "alarm", "converged")}
-        return {
-            **own,
-            "detections": self.detections.mean(axis=2),
-            "dc": self.dc,
-            "cb": self.cb,
-            "di": self.di,
-        }
+        indices = {name: getattr(self, name) for name in ("dc", "cb", "di")}
+        return {"converged": self.converged, "detections": self.detecting_share, **indices}
+
+
+@dataclass(frozen=True, eq=False)
+class PaperAssessment(PaperIndices):
+    """A value for each record, in order."""
+
+    p_value: Floats  # NaN: DI is not a probability
+    flagged: Flags  # at some sensor, most starts give a positive DI
+    alarm: Flags
+    judged: Flags  # False for a stream's first record, which ends before the first DI
+    sensors: tuple[SensorSteps, ...]
+    state: PaperState
+
+    def _columns(self) -> dict[str, Any]:
+        return {"judged": self.judged, "flagged": self.flagged, "alarm": self.alarm, **super()._columns()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,9 +169,7 @@ class PaperChain:
         numbers = extremes(degrees).tolist()
         baseline = [records[number] for number in numbers]
         if not np.ndim(self.modes):
-            self.modes_: NDArray[Any] = self.modes_ - self._at_a_node(
-                list(map(self._samples, baseline, numbers))
-            )
+            self.modes_ = self.modes_ - self._at_a_node(list(map(self._samples, baseline, numbers)))
         self.kept_ = self.modes_ == self.modes_.max()
         decomposed = self._decompose(baseline, numbers)
         self.baseline_ = tuple(frequencies for _, frequencies in decomposed)
@@ -174,14 +180,13 @@ class PaperChain:
         """Set the records' channels, as `fit` does."""
         self.sensor_ = sensor
         self._check_settings()
-        self.modes_ = np.broadcast_to(self.modes, sensor.count)
+        self.modes_: NDArray[Any] = np.broadcast_to(self.modes, sensor.count)
         return self
 
     def pitch(self, record: Signal, number: int | None = None) -> float:
         """The watched mode's typical frequency, which stands in for a temperature."""
-        return float(
-            np.median([np.median(f[0, self.watched]) for _, f in self._decompose([record], [number])])
-        )
+        decomposed = self._decompose([record], [number])
+        return float(np.median([np.median(frequencies[0, self.watched]) for _, frequencies in decomposed]))
 
     def assess(
         self, batch: Batch, temperatures: ArrayLike | None = None, state: PaperState | None = None
@@ -197,17 +202,14 @@ class PaperChain:
             SensorSteps(*modes, *corrected, **found._asdict())
             for modes, corrected, found in zip(decomposed, removed, indices, strict=True)
         )
-        di = by_record(indices, "di")
-        detections = np.count_nonzero(di > 0, axis=1) > 0
-        flagged = (detections.mean(axis=2) > 0.5).any(axis=1)
+        summary = self.summary(indices, _converged(decomposed))
+        flagged = (summary.detecting_share > 0.5).any(axis=1)
         alarm = np.logical_or.accumulate(flagged) | state.alarm
         return PaperAssessment(
             p_value=np.full(len(records), np.nan),
             flagged=flagged,
             alarm=alarm,
-            judged=np.isfinite(di[:, -1, self.kept_.argmax(), 0]),
-            detections=detections,
-            converged=_converged(decomposed),
+            judged=np.isfinite(summary.di[:, -1, self.kept_.argmax()]),
             sensors=sensors,
             state=PaperState(
                 state.seen + len(records) * INTERVALS_PER_RECORD,
@@ -215,7 +217,7 @@ class PaperChain:
                 np.array([steps.dc[-_HISTORY:] for steps in sensors]),
                 bool(alarm[-1]),
             ),
-            **self.summary(indices),
+            **vars(summary),
         )
 
     def locate(self, batch: Batch, spans: Sequence[float], sensors: Sequence[float | None]) -> PaperLocation:
@@ -243,10 +245,12 @@ class PaperChain:
             found.append(DamageIndices(labels, dc, *detection_index(np.vstack([earlier_dc, dc]))))
         return found
 
-    def summary(self, indices: Sequence[DamageIndices]) -> dict[str, Any]:
-        """The last five fields of `PaperAssessment`."""
-        medians = {name: np.median(by_record(indices, name), axis=3) for name in ("dc", "cb", "di")}
-        return {"channels": tuple(self.sensor_.describe()["channels"]), "kept": self.kept_, **medians}
+    def summary(self, indices: Sequence[DamageIndices], converged: Flags) -> PaperIndices:
+        dc, cb, di = (_by_record(indices, name) for name in ("dc", "cb", "di"))
+        channels = tuple(self.sensor_.describe()["channels"])
+        return PaperIndices(
+            channels, self.kept_, converged, (di > 0).any(axis=1), *np.median([dc, cb, di], -1)
+        )
 
     @property
     def file(self) -> ModelFile:
@@ -350,7 +354,7 @@ class PaperChain:
         return components, corrected, np.quantile(watched, (0.25, 0.75), axis=1).T
 
 
-def by_record(indices: Sequence[DamageIndices], name: str) -> Floats:
+def _by_record(indices: Sequence[DamageIndices], name: str) -> Floats:
     """One of the indices, as (records, 5 intervals, sensors, starts)."""
     values = np.stack([getattr(each, name) for each in indices], axis=1)
     return values.reshape(-1, INTERVALS_PER_RECORD, *values.shape[1:])

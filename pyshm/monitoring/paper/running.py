@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -21,11 +20,11 @@ from pyshm.model.sensor import Sensor
 from pyshm.model.storage import export, load_file
 from pyshm.monitoring.baseline_files import BaselineFiles
 from pyshm.monitoring.learning import check_paths
-from pyshm.monitoring.paper.chain import PaperChain, PaperLocation, by_record, extremes
+from pyshm.monitoring.paper.chain import PaperChain, PaperIndices, PaperLocation, extremes
 from pyshm.readers.listing import read_listing
 from pyshm.readers.table import is_table
-from pyshm.record import Flags, Floats, Record
-from pyshm.results import Brief, LeftOut, Tabular
+from pyshm.record import Record
+from pyshm.results import Brief, LeftOut
 from pyshm.signal.resampling import to_rate
 
 NO_VERDICT = "DI is positive about as often on a healthy bridge, so it sets no alarm and rules nothing out"
@@ -40,24 +39,16 @@ class PaperBaseline(Brief):
 
 
 @dataclass(frozen=True, eq=False)
-class PaperRun(Tabular):
-    """The records in order of time. Indices are medians over the starts, and NaN until a window is full."""
+class PaperRun(PaperIndices):
+    """The records in order of time."""
 
     names: tuple[str, ...]
     times: tuple[datetime | None, ...]
-    channels: tuple[str, ...]
-    kept: Flags  # (sensors,): False where a sensor is discarded, and its indices are NaN
-    dc: Floats  # (records, 5 intervals, sensors), as are cb and di
-    cb: Floats
-    di: Floats
-    detections: Floats  # (records, sensors): the share of the starts with a positive DI
-    converged: Flags  # (records, sensors)
     location: PaperLocation | None
     left_out: tuple[LeftOut, ...]
 
     def _columns(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("detections", "converged", "dc", "cb", "di")}
-        return {"name": self.names, "time": self.times, **own}
+        return {"name": self.names, "time": self.times, **super()._columns()}
 
 
 def learn_paper(
@@ -87,12 +78,7 @@ def learn_paper(
     by_path = {recording.path: recording for recording in files.recordings}
     windows = [next(w for w in files.read(by_path[row.path])[0] if w.name == row.name) for row in kept]
     chain.fit([to_rate(window.source, chain.fs) for window in windows], np.arange(len(kept)))
-    export(
-        SimpleNamespace(
-            file=ModelFile.pack(ModelKind.PAPER, chain.file.sections() | files.layout.sections())
-        ),
-        output,
-    )
+    export(ModelFile.pack(ModelKind.PAPER, chain.file.sections() | files.layout.sections()), output)
     return PaperBaseline(Path(output), chain, tuple(row.name for row in kept), tuple(left_out))
 
 
@@ -110,22 +96,18 @@ def run_paper(
     _refuse_table(data)
     if (spans is None) != (sensors is None):
         raise ValueError("locating needs both the spans and the sensors' positions")
-    found, unused = recordings(
-        read_listing(data), reading, Windowing.from_sections(load_file(model).sections()), jobs, scheduler
-    )
+    layout = Windowing.from_sections(load_file(model).sections())
+    found, unused = recordings(read_listing(data), reading, layout, jobs, scheduler)
     rows, values, left_out = map_windows(partial(_at_rate, chain.intervals, chain.fs), found, jobs, scheduler)
     _check_enough(rows, left_out, "the paper's chain compares each record with the one before")
     intervals, converged = zip(*values, strict=True)
     indices = chain.indices(list(np.concatenate(intervals, axis=1)))
+    location = PaperLocation.of([each.di for each in indices], spans, sensors) if spans and sensors else None
     return PaperRun(
-        tuple(row.name for row in rows),
-        tuple(row.time for row in rows),
-        **chain.summary(indices),
-        detections=(by_record(indices, "di") > 0).any(axis=1).mean(axis=2),
-        converged=np.array(converged),
-        location=PaperLocation.of([each.di for each in indices], spans, sensors)
-        if spans and sensors
-        else None,
+        **vars(chain.summary(indices, np.array(converged))),
+        names=tuple(row.name for row in rows),
+        times=tuple(row.time for row in rows),
+        location=location,
         left_out=(*unused, *left_out),
     )
 
