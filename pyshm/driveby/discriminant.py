@@ -28,7 +28,6 @@ _RIDGE = 0.2  # variances within a class
 _PEAK_COLUMNS, _PEAK_WIDTH = 28, 13  # bands that are watched, and that each is taken against
 _CLOCK_COLUMNS, _CLOCK_SMOOTHING = 256, 1.5  # bands
 _CLOCK_BLINDNESS = 9.0  # weight of the differences between classes, which must not read as a clock's error
-_LEAST_SPREAD = 0.03  # of the median's cube root
 _EXCEEDED = 0.01  # share of held-out passes beyond each gate's limit
 
 Split = tuple[NDArray[np.intp], NDArray[np.intp]]  # passes to train on, and passes held out
@@ -204,6 +203,5 @@ def _limit(distances: NDArray) -> float:
     """
     roots = np.cbrt(np.maximum(distances, 1e-6))
     middle = np.median(roots)
-    spread = max(float(robust_deviation(roots - middle)), _LEAST_SPREAD * middle)
-    reach = spread * stats.t.isf(_EXCEEDED / 4, max(len(roots) // 2, 2))
+    reach = robust_deviation(roots - middle) * stats.t.isf(_EXCEEDED / 4, max(len(roots) // 2, 2))
     return float(np.clip(np.quantile(roots, 1 - _EXCEEDED), middle + reach, middle + 2.5 * reach) ** 3)

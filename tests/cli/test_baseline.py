@@ -211,5 +211,6 @@ def test_the_papers_chain_runs_from_a_saved_model(command, tmp_path, capsys):
         r"ch0: DC \d\.\d+, CB \d\.\d+, DI \+.*location: .* 2\.5 m", capsys.readouterr().out, re.S
     )
     assert (tmp_path / "r.html").read_text(encoding="utf-8").count("<img") == 2
+    assert main([*words, "--as-of", "2024-03-01"]) == 1  # which it would not heed
     with pytest.raises(ValueError, match="paper's chain"):
         pyshm.load("p.shm")
