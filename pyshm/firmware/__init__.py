@@ -14,13 +14,14 @@ from pyshm import __version__
 from pyshm._native.monitor import STATE_BYTES
 from pyshm.dataset.table import entries_at
 from pyshm.errors import naming
-from pyshm.files import FilePath
+from pyshm.files import FilePath, locked
 from pyshm.firmware import c_text
 from pyshm.firmware.classifier_cases import classifier_cases
 from pyshm.firmware.folder import ExportedModel, Folder
 from pyshm.firmware.selftest import monitor_cases
 from pyshm.model.classifier import Classifier
 from pyshm.model.container import ModelFile
+from pyshm.model.features import VmdFeatures
 from pyshm.model.monitor_model import MonitorModel
 from pyshm.record import Floats
 
@@ -62,30 +63,23 @@ def export_c(model: Model, folder: FilePath, name: str = "bridge", inputs: Any =
     """
     if not isinstance(model, Model):
         raise ValueError("export_c takes a loaded model; save yours with pyshm.export, then pyshm.load it")
-    stem, target = c_text.identifier(name), Folder(Path(folder))
-    for other, entry in target.models.items():
-        if other.upper() == stem.upper() and name not in (entry.given_name, other):
-            raise ValueError(
-                f"in C, {name!r} would clash with {entry.given_name!r} in {folder}; choose another name"
-            )
-
-    described = model.describe()
+    stem, path, content = c_text.identifier(name), Path(folder), _for_flash(model.file)
     cases = classifier_cases(model, inputs) if isinstance(model, Classifier) else monitor_cases(model, inputs)
-    target.models[stem] = ExportedModel(
-        name, described["kind"], __version__, described.get("features") == "vmd"
-    )
-    content = _for_flash(model.file)
-    own = _model_files(model, content, stem, cases)
-    tested = [other for other in target.models if other == stem or target.holds(_CASES.format(other))]
-    about = _about_files(target.models)
-    kept = target.update(_shared_files(target.models, tested) | own | about, exact=own, optional=about)
+    if path.is_file():
+        raise ValueError(f"{path} is a file; name a folder to export into")
+    path.mkdir(parents=True, exist_ok=True)
+    uses_vmd = isinstance(model, Classifier) and isinstance(model.features, VmdFeatures)
+    with locked(path):  # a parallel build may export several models at once
+        target = Folder(path)
+        target.add(stem, ExportedModel(name, model.describe()["kind"], __version__, uses_vmd))
+        own, about = _model_files(model, content, stem, cases), _about_files(target.models)
+        tested = [other for other in target.models if other == stem or target.holds(_CASES.format(other))]
+        kept = target.update(_shared_files(target.models, tested) | own | about, exact=own, optional=about)
 
-    stored = sum(
-        4 * value.size for case in cases for value in vars(case).values() if getattr(value, "ndim", 0)
-    )
+    stored = sum(4 * x.size for case in cases for x in vars(case).values() if getattr(x, "ndim", 0))
     outdated = tuple(other for other, entry in target.models.items() if entry.version != __version__)
     sizes = len(content), len(cases), stored
-    return Exported(target.path, stem, *_memory(model), *sizes, tuple(kept), outdated)
+    return Exported(path, stem, *_memory(model), *sizes, tuple(kept), outdated)
 
 
 def _memory(model: Model) -> tuple[int, int, int, int, bool]:
@@ -170,13 +164,7 @@ def _templates() -> jinja2.Environment:
 def core_sources(kinds: Iterable[str]) -> dict[str, bytes]:
     """Follows the includes from VMD and `shm_KIND.c`. Each header brings the source file of the same name."""
     sources: dict[str, bytes] = {}
-    waiting = [
-        "shm_status.c",
-        "shm_vmd.c",
-        "shm_vmd_sweep.c",
-        "shm_hilbert.c",
-        *(f"shm_{kind}.c" for kind in kinds),
-    ]
+    waiting = [f"shm_{name}.c" for name in ("status", "vmd", "vmd_sweep", "hilbert", *kinds)]
     while waiting:
         name = waiting.pop()
         if name in sources:

@@ -26,8 +26,6 @@ class ExportedModel:
 
 class Folder:
     def __init__(self, path: Path) -> None:
-        if path.exists() and not path.is_dir():
-            raise ValueError(f"{path} is a file; name a folder to export into")
         self.path = path
         self.models: dict[str, ExportedModel] = {}
         self._written: dict[str, str] = {}
@@ -48,6 +46,14 @@ class Folder:
         if is_newer:
             raise ValueError(f"a newer pyshm wrote {self.path}; upgrade, or export into a new folder")
         self.models = {stem: entry for stem, entry in self.models.items() if self.holds(f"{stem}.c")}
+
+    def add(self, stem: str, model: ExportedModel) -> None:
+        """It replaces a model of the same name. Macros are in capitals, so case tells no two apart."""
+        for other, entry in self.models.items():
+            if other.upper() == stem.upper() and model.given_name not in (entry.given_name, other):
+                clash = f"{model.given_name!r} would clash with {entry.given_name!r}"
+                raise ValueError(f"in C, {clash} in {self.path}; choose another name")
+        self.models[stem] = model
 
     def holds(self, name: str) -> bool:
         return name in self._written and self._is_taken(name)

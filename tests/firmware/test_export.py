@@ -4,6 +4,8 @@ import hashlib
 import json
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -191,6 +193,13 @@ def test_a_users_file_is_not_overwritten(name, rows_model, tmp_path):
     with pytest.raises((FileExistsError, ValueError), match=name):
         export_c(rows_model(), tmp_path)
     assert contents(tmp_path) == {name: b"mine"}
+
+
+def test_exports_at_the_same_time_all_reach_the_build(rows_model, tmp_path):
+    names = "north", "south", "east", "west"
+    with ThreadPoolExecutor(len(names)) as threads:
+        list(threads.map(partial(export_c, rows_model(), tmp_path / "out"), names))
+    assert all(f"{name}.c" in (tmp_path / "out/CMakeLists.txt").read_text() for name in names)
 
 
 def test_a_link_is_not_written_through(rows_model, tmp_path):
