@@ -147,7 +147,7 @@ def _gates(rows: NDArray, labels: NDArray, hertz: NDArray | None) -> list[Gate]:
     # Another bridge, or a far larger change, moves only the resonances, which are the best-ranked bands.
     best = np.sort(classes.ranking[: min(_MOST_GATE_COLUMNS, int(np.ceil(_COLUMN_SHARE * rows.shape[1])))])
     gates.append(near_a_class(_whitening(classes, best), best))
-    if hertz is None or len(hertz) < _PEAK_WIDTH:
+    if hertz is None:
         return gates
 
     # A state between the trained ones has its peaks in other bands. Speed hides that, by raising and

@@ -106,9 +106,7 @@ def _made_rows(model: Classifier, rng: np.random.Generator) -> Floats:
         except ValueError:  # a polynomial kernel overflows this far out
             break
         is_clear = _margins(model, scores, found.score) > _CLEAR_MARGIN * _tolerances(model, scores)
-        # Until a second label shows, the rows are too near the centre for the weights to matter.
-        if len(set(found.label[is_clear])) > 1:
-            chosen = dict(zip(found.label[is_clear], rows[is_clear], strict=True)) | chosen
+        chosen = dict(zip(found.label[is_clear], rows[is_clear], strict=True)) | chosen
         if len(chosen) >= wanted:
             break
     return np.array(list(chosen.values())[:wanted] or centre + directions[:wanted], np.float32)

@@ -22,7 +22,6 @@ from pyshm.plots.style import (
     new_figure,
 )
 from pyshm.record import Floats, Record
-from pyshm.signal.resampling import fault_of
 
 _COLUMNS = 3
 _BINS_BELOW_FIRST_MODE = 100
@@ -69,16 +68,15 @@ def draw_spectrum(
     from scipy.signal import welch  # slow to import, and few pages need it
 
     lowest = min([*modes, *others], default=0)
-    records = [record for record in sample if not any(map(fault_of, record.data))] or sample
-    fs, usual = sample[0].fs, int(np.median([record.data.shape[1] for record in records]))
+    fs, usual = sample[0].fs, int(np.median([record.data.shape[1] for record in sample]))
     frame = int(min(usual, 2 ** np.ceil(np.log2(_BINS_BELOW_FIRST_MODE * fs / (lowest or fs / 50)))))
     # Only the ends are tapered: a crossing's loudest part is at the start of its record.
     power = [
         welch(record.data, fs, ("tukey", 0.1), frame, noverlap=0)[1].mean(axis=0)
-        for record in records
+        for record in sample
         if record.data.shape[1] >= frame
     ]
-    hertz, level = np.fft.rfftfreq(frame, 1 / fs), 10 * np.log10(np.median(power, axis=0) + 1e-300)
+    hertz, level = np.fft.rfftfreq(frame, 1 / fs), 10 * np.log10(np.nanmedian(power, axis=0) + 1e-300)
     shown = (hertz >= max(lowest / 4, hertz[2])) & (hertz < 0.49 * fs)
     axes.plot(hertz[shown], level[shown], color=BLACK, linewidth=0.8, rasterized=shown.sum() > 3000)
     log_hertz(axes, hertz[shown][0], fs / 2)

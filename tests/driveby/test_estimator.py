@@ -117,6 +117,12 @@ def test_settings_fit_few_short_or_long_passes(recipe, count, samples):
         assert model.score(batch, labels) == 1
 
 
+def test_a_class_of_one_pass_is_learnt_but_not_trusted():
+    batch, labels = tones(20)
+    model = pyshm.DriveBy(200).fit([*batch[::2], batch[1]], [*labels[::2], labels[1]])
+    assert (model.predict(batch[:2]).tolist(), model.to_model().trusted) == (["sound", "cracked"], False)
+
+
 def test_one_channel_at_1_khz_keeps_a_small_frame():
     assert pyshm.DriveBy(1000).fit(*tones(6, 30_000, fs=1000)).features_.frame == 1024
 

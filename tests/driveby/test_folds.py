@@ -4,7 +4,7 @@ import pytest
 from pyshm.driveby.discriminant import make_folds
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(30), 159])  # on the last, stratified folds fail
 def test_days_stay_whole_and_every_class_stays_in_training(seed):
     rng = np.random.default_rng(seed)
     passes = [

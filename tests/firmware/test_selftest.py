@@ -43,6 +43,13 @@ def test_made_rows_reach_every_label_at_any_scale(scale, clusters, tmp_path, run
     assert run_folder(tmp_path / "out").count("passed") == len(PIPELINES)
 
 
+def test_made_rows_stop_where_a_polynomial_kernel_overflows():
+    classes = np.arange(300) % 8
+    rows = np.random.default_rng(0).standard_normal((300, 2)) + 3 * np.eye(8, 2)[classes]
+    pipeline = make_pipeline(StandardScaler(), SVC(kernel="poly", degree=6)).fit(rows, classes)
+    assert 1 < len(classifier_cases(compile_classifier(pipeline))) < 8
+
+
 def test_a_drive_by_selftest_is_small_and_reaches_every_label(tmp_path):
     cases = classifier_cases(models.drive_by())
     assert {case.index for case in cases} == set(range(models.CLASSES))

@@ -13,9 +13,14 @@ import pytest
 
 import pyshm
 from pyshm.cli import main
+from pyshm.dataset.heartbeats import HEARTBEAT, Heartbeat, Tally
 from pyshm.dataset.ledger import TakenDrive, add_to_ledger
 from pyshm.simulate import field
+from pyshm.surveys.joining import with_sensors
 from pyshm.surveys.news import Standing
+from pyshm.surveys.result import SurveyedBridge
+from pyshm.surveys.sensors import Sensed
+from pyshm.surveys.silence import silences
 
 REPORT = "--report", "week.html"
 
@@ -102,6 +107,24 @@ def test_a_van_that_crosses_no_bridge_is_not_silent_and_its_road_is_drawn(office
     assert '<path class="roads" d="M' in Path("week.html").read_text("utf-8")
 
 
+def test_a_van_that_drives_once_a_fortnight_is_given_two(tmp_path):
+    drives = [("van", on(day)) for day in (0, 14, 28)]
+    assert [len(silences([tmp_path], drives, on(day))) for day in (55, 56)] == [0, 1]
+
+
+def test_a_van_whose_logger_is_silent_counts_once(tmp_path):
+    beat = Heartbeat(field.FIRST_DAY, "Van", field.FIRST_DAY, None, 100.0, False, "", Tally())
+    (tmp_path / HEARTBEAT).write_bytes(beat.to_bytes())
+    assert len(silences([tmp_path], [("van", on(0))], on(20))) == 1
+
+
+def test_a_slip_in_the_maps_spans_costs_no_alarm(office):
+    chart = json.loads(Path("map.geojson").read_text())
+    chart["features"][0]["properties"]["spans"] = [12, 12, 120]
+    Path("map.geojson").write_text(json.dumps(chart))
+    assert office(39)["Creek"]["status"] == "changed" and "the map, Creek" in office.errors
+
+
 @pytest.mark.parametrize(
     ("now", "kind"),
     [
@@ -172,6 +195,12 @@ def test_what_is_new_is_sent_once_and_a_failed_delivery_again(office, service):
     assert "hunter" not in Path("fleet/.delivered.json").read_text()
 
 
+def test_a_service_with_short_messages_gets_the_news_in_parts(office, service, monkeypatch):
+    monkeypatch.setattr(type(sys.modules["apprise"].Apprise.instantiate(service.url)), "body_maxlen", 60)
+    office(35, "--notify", service.url)
+    assert len(service.messages) > 1 and all(len(one["message"]) <= 60 for one in service.messages)
+
+
 def test_a_bad_address_or_no_apprise_costs_nothing_else(office, service, monkeypatch):
     office(35, "--notify", "hunter2", "--notify", service.url)
     assert (office.status, len(service.messages), "hunter" in office.errors) == (3, 1, False)
@@ -234,6 +263,19 @@ def test_a_bridge_is_not_cleared_while_one_of_its_monitors_has_stopped(stopped, 
     assert office(19, "east", "west")["Tower"]["status"] == "unchanged"
     tower = office(39, "east", "west")["Tower"]
     assert (tower["status"], tower["action"]) == ("inconclusive", "check sensors")
+
+
+@pytest.mark.parametrize(("action", "status"), [("none", "unchanged"), ("cross soon", "inconclusive")])
+def test_sensors_clear_no_bridge_in_which_the_vans_suspect_a_change(action, status):
+    sensed = Sensed(Standing("unchanged", spans="unchanged"), "")
+    line = with_sensors(SurveyedBridge("Creek", action=action), [Path("Creek.shm")], sensed)
+    assert (line.status, line.action) == (status, action)
+
+
+def test_an_alarm_that_outlasts_a_monitors_history_is_not_new_each_week(office, write_modes):
+    main(["baseline", write_modes(Path("old.csv"), range(-2500, -2100)), "-o", "fleet/Tower.shm"])
+    main(["monitor", "fleet/Tower.shm", write_modes(Path("new.csv"), range(-2100, 30), 0.04)])
+    assert [office(day)["Tower"]["new"] for day in (14, 21)] == [True, False]
 
 
 def test_a_monitor_sends_its_alarm_once_and_a_failed_delivery_again(service, write_modes, tmp_path, capsys):

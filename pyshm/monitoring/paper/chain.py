@@ -300,7 +300,7 @@ class PaperChain:
         check_count("starts", self.starts, _MOST_STARTS)
 
     def _at_a_node(self, records: list[Floats]) -> Flags:
-        """The sensors at which one mode is far weaker than at the others, unless that would leave none.
+        """The sensors at which one mode is far weaker than at the others.
 
         One VMD of all sensors makes a mode the same vibration at each. No sensor's gain matters.
         """
@@ -308,7 +308,7 @@ class PaperChain:
         joint = (self._vmd(x / x.std(axis=1, keepdims=True), self.modes_[0]) for x in centred)
         shares = np.median([each.modes.var(axis=-1) for each in joint], axis=0)
         weak = (shares < _NODE * np.median(shares, axis=1, keepdims=True)).any(axis=0)
-        return weak & (not weak.all()) & (self.modes_ > max(2, self.watched + 1))
+        return weak & (self.modes_ > max(2, self.watched + 1))  # PCA needs two modes, and one is watched
 
     def _vmd(self, x: Floats, modes: int) -> Decomposition:
         return vmd(x, self.fs, modes, self.alpha, tau=0.1, tol=1e-5, max_iter=self.max_iter, abs_tol=0.1)

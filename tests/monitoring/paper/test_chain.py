@@ -94,6 +94,7 @@ def test_the_sensor_at_a_node_is_found_on_another_bridge_whatever_its_gain():
     assert chain.kept_.tolist() == [False, True, True, True, True]
     assert chain.assess(baseline[:2]).judged.tolist() == [False, True]
     assert PaperChain(FS, modes=[6] * 5).fit(baseline).kept_.all()
+    assert PaperChain(FS, watched=5).fit(baseline).modes_.min() == 6
     assert PaperChain(FS).fit([x[0] for x in baseline]).kept_.all()
 
 
