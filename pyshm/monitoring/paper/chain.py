@@ -169,7 +169,8 @@ class PaperChain:
         numbers = extremes(degrees).tolist()
         baseline = [records[number] for number in numbers]
         if not np.ndim(self.modes):
-            self.modes_ = self.modes_ - self._at_a_node(list(map(self._samples, baseline, numbers)))
+            at_a_node = self._at_a_node(list(map(self._samples, baseline, numbers)))
+            self.modes_: NDArray[Any] = self.modes_ - at_a_node
         self.kept_ = self.modes_ == self.modes_.max()
         decomposed = self._decompose(baseline, numbers)
         self.baseline_ = tuple(frequencies for _, frequencies in decomposed)
@@ -180,7 +181,7 @@ class PaperChain:
         """Set the records' channels, as `fit` does."""
         self.sensor_ = sensor
         self._check_settings()
-        self.modes_: NDArray[Any] = np.broadcast_to(self.modes, sensor.count)
+        self.modes_ = np.broadcast_to(self.modes, sensor.count)
         return self
 
     def pitch(self, record: Signal, number: int | None = None) -> float:
@@ -203,7 +204,7 @@ class PaperChain:
             for modes, corrected, found in zip(decomposed, removed, indices, strict=True)
         )
         summary = self.summary(indices, _converged(decomposed))
-        flagged = (summary.detecting_share > 0.5).any(axis=1)
+        flagged = summary.detecting_share.max(axis=1) > 0.5
         alarm = np.logical_or.accumulate(flagged) | state.alarm
         return PaperAssessment(
             p_value=np.full(len(records), np.nan),
@@ -248,9 +249,8 @@ class PaperChain:
     def summary(self, indices: Sequence[DamageIndices], converged: Flags) -> PaperIndices:
         dc, cb, di = (_by_record(indices, name) for name in ("dc", "cb", "di"))
         channels = tuple(self.sensor_.describe()["channels"])
-        return PaperIndices(
-            channels, self.kept_, converged, (di > 0).any(axis=1), *np.median([dc, cb, di], -1)
-        )
+        detections = np.count_nonzero(di > 0, axis=1) > 0
+        return PaperIndices(channels, self.kept_, converged, detections, *np.median([dc, cb, di], axis=-1))
 
     @property
     def file(self) -> ModelFile:
