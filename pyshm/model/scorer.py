@@ -80,23 +80,19 @@ class Scorer:
             raise ModelError(f"a model has at most {MAX_CLASSES} classes, not {self.classes}")
         vectors, bias = np.asarray(self.vectors, float), self.bias
         is_linear = self.head <= Head.ONE_VS_ONE_SUMMED
-        if not is_linear:
-            affine = affine.centred_on(vectors.mean(axis=0))
-        if self.head in (Head.RBF, Head.CENTROIDS):  # distances lose nothing by moving close to zero
-            affine, vectors = affine.then(1.0, mean=vectors.mean(axis=0)), vectors - vectors.mean(axis=0)
         if is_linear:
             affine = affine.then(vectors, 0.0 if bias is None else bias)
+        else:
+            affine = affine.centred_on(vectors.mean(axis=0))
 
         weights, inputs = affine.weights, affine.weights.shape[-1]
         centre = np.zeros(inputs) if affine.centre is None else affine.centre.astype(np.float32).astype(float)
         at_centre = affine.bias + (weights @ centre if weights.ndim == 2 else weights * centre)
-        parts: list[Any]
-        if weights.ndim == 1:
-            parts = [centre, weights, at_centre, vectors, bias, self.dual]
-        elif is_linear:
+        parts: list[Any] = [centre, weights, at_centre]
+        if weights.ndim == 2:
             parts = [centre, np.ones(inputs), np.zeros(inputs), weights, at_centre]
-        else:
-            parts = [centre, np.ones(inputs), np.zeros(inputs), weights, at_centre, vectors, bias, self.dual]
+        if not is_linear:  # a linear head's vectors are in the weights already
+            parts += [vectors, bias, self.dual]
 
         projected = len(weights) if weights.ndim == 2 and not is_linear else 0
         sizes = (self.classes, features, 0 if columns is None else inputs, projected, len(vectors))
