@@ -135,20 +135,19 @@ def _contents(source: Path) -> tuple[list[Path], list[str]]:
         if FIXED_LISTING in names and LISTING not in names:  # a fixed sensor's records are no crossings
             below[:], fixed = [], True
             continue
-        records += [folder + os.sep + name for name in _in_use(names) if name.endswith(SUFFIX)]
+        saved = (name for name in sorted(names) if name.endswith(SUFFIX) and name[0] not in (".", SET_ASIDE))
+        records += [folder + os.sep + name for name in saved]
         own = [takewhile(Path.exists, numbered(Path(folder, name))) for name in (LISTING, REJECTIONS)]
         found += [table for series in own for table in series]
         # A logger keeps its trials in replay/, beside its own journal of them.
-        below[:] = [
-            name for name in _in_use(below) if name != "replay" or not Path(folder, name, JOURNAL).exists()
-        ]
+        below[:] = sorted(
+            name
+            for name in below
+            if name[0] != "." and not (name == "replay" and Path(folder, name, JOURNAL).exists())
+        )
     if not (found or records or fixed or (source / LEDGER).exists()):
         raise ValueError(f"{source} holds no {LISTING}; give the folders that pyshm cut or pyshm log wrote")
     return found, records
-
-
-def _in_use(names: list[str]) -> list[str]:
-    return sorted(name for name in names if name[0] not in (".", SET_ASIDE))
 
 
 def _strays(records: list[str], listed: Listing, homes: set[Path]) -> dict[Path, list[Path]]:

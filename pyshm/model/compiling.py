@@ -76,7 +76,7 @@ def compile_classifier(
     scorer, classes = final_scorer(steps[-1])
 
     sections = features.sections() if features else {}
-    sections["CLAS"] = scorer.pack(affine, width)
+    sections["CLAS"] = scorer.pack(affine.centred_on(typical_input(steps[-1])), width)
     sections["LABL"] = pack_labels(classes)
     sections |= {f"GAT{index}": gate.pack(width) for index, gate in enumerate(familiarity or ())}
     if accuracy:
@@ -149,6 +149,14 @@ def final_scorer(step: Any) -> tuple[Scorer, Any]:
     if len(weights) == 1:  # a binary model scores its second class against a fixed zero
         weights, bias = np.vstack([np.zeros_like(weights), weights]), np.append(0.0, bias)
     return Scorer(Head.ONE_VS_REST, classes, weights, bias), step.classes_
+
+
+def typical_input(step: Any) -> Floats | None:
+    """Subtracted first, since a large mean that is folded into float32 weights cancels badly."""
+    for attribute in ("means_", "support_vectors_"):
+        if hasattr(step, attribute):
+            return _dense(getattr(step, attribute)).mean(axis=0)
+    return None
 
 
 def _support_vector_scorer(step: Any) -> Scorer:

@@ -84,6 +84,8 @@ class Scorer:
             affine = affine.then(vectors, 0.0 if bias is None else bias)
         else:
             affine = affine.centred_on(vectors.mean(axis=0))
+        if self.head in (Head.RBF, Head.CENTROIDS):  # distances lose nothing by moving close to zero
+            affine, vectors = affine.then(1.0, mean=vectors.mean(axis=0)), vectors - vectors.mean(axis=0)
 
         weights, inputs = affine.weights, affine.weights.shape[-1]
         centre = np.zeros(inputs) if affine.centre is None else affine.centre.astype(np.float32).astype(float)

@@ -234,7 +234,7 @@ def find_breaks(times: Floats, rounding: float, fs: float | None = None) -> Indi
     if are_batched(times):
         return _between_batches(times, odd_steps(times, 0, 0) + 1)
     step = _usual_step(times, rounding)
-    if fs and step < 0.5 / fs:
+    if fs and step < 0.5 / fs and abs(fs * (times[-1] - times[0]) / (len(times) - 1) - 1) < NOMINAL_TOLERANCE:
         # Bursts look the same whether samples were buffered or lost; the user's rate says buffered.
         return _between_batches(times, odd_steps(times, -1 / fs, 1 / fs) + 1)
     if not step > 0:

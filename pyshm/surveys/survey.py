@@ -73,9 +73,7 @@ def survey(
     monitors = monitors_in(sources)
     driven = [path for path in sources if not _holds_monitors_alone(path, monitors)]
     fleet = _as_of(read_fleet(driven, read_bridges(bridges) if bridges else ()), today, weather)
-    watched = {
-        model: _listed_as(model.stem, fleet) for model in monitors
-    }  # a model is named after its bridge
+    watched = {model: _listed_as(model.stem, fleet) for model in monitors}  # each is named after its bridge
     dossiers, refused = _dossiers(fleet, sources, events, watched.values(), today)
     if not dossiers:
         raise ValueError(

@@ -97,7 +97,6 @@ def test_two_sets_that_are_compared_agree_on_a_renamed_bridge():
 
 
 def test_what_is_set_aside_is_not_recovered(tmp_path):
-    fleet_of(tmp_path / "_sold van", [("B", "")], [])
     knocked, kept = (entry.path for entry in fleet_of(tmp_path / "van", [("A", ""), ("A", "")], []).entries)
     knocked.rename(knocked.with_name(f"_{knocked.name}"))
     for listing in (tmp_path / "van").rglob("crossings.csv"):
@@ -107,6 +106,12 @@ def test_what_is_set_aside_is_not_recovered(tmp_path):
     assert (
         [entry.path for entry in read_fleet(tmp_path).entries] == list(read_listing(tmp_path).paths) == [kept]
     )
+
+
+def test_a_folder_of_earlier_years_counts_whatever_its_name(tmp_path):
+    fleet_of(tmp_path / "_archive", [("A", "")], [])
+    fleet_of(tmp_path / "van", [("B", "")], [])
+    assert {entry.bridge for entry in read_fleet(tmp_path).entries} == {"A", "B"}
 
 
 def test_a_name_is_the_same_however_its_accents_and_spaces_are_stored(tmp_path):

@@ -148,6 +148,14 @@ def test_unknown_steps_are_refused_and_nothing_is_written(steps, message, tmp_pa
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("last", [SVC(), LinearDiscriminantAnalysis()], ids=["RBF", "LDA"])
+def test_a_mean_that_dwarfs_the_spread_changes_no_label(last):
+    rows, labels = overlapping(20_000)
+    rows = (50 + (rows[:, 1:] - 500) / 1000).astype(np.float32).astype(float)
+    fitted = last.fit(rows[:350], labels[:350])
+    np.testing.assert_array_equal(compile_classifier(fitted).predict(rows), fitted.predict(rows))
+
+
 def test_an_unfitted_step_is_refused(tmp_path):
     with pytest.raises(pyshm.ModelError, match="not fitted"):
         round_trip(make_pipeline(StandardScaler(), SVC()), tmp_path)

@@ -131,3 +131,10 @@ def test_a_loss_shows_though_batches_come_late():
     stamps = np.repeat(INDEX[19::20] + late, 20) / 200
     kept = np.delete(INDEX, np.s_[1505:1515])
     assert len(split_at_gaps(stamps[kept], TONE[kept])) > 1
+
+
+@pytest.mark.parametrize("encoding", ["utf_16_le", "utf_16_be"])
+def test_utf_16_needs_no_byte_order_mark(tmp_path, encoding):
+    rows = "".join(f"{index / 200},{value:.5f}\n" for index, value in enumerate(TONE))
+    (tmp_path / "a.csv").write_text("t,z\n" + rows, encoding)
+    np.testing.assert_allclose(read(tmp_path / "a.csv").data[0], TONE, atol=1e-5)

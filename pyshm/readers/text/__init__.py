@@ -47,7 +47,7 @@ from pyshm.record import Floats
 _BLOCK_BYTES = 100_000  # stays in cache, and is small enough for malloc to reuse
 _HEAD_BYTES = 1 << 14
 _FOOT_BYTES = 2000
-_CODE_PAGES = ["utf_16", "cp1252", "cp1250", "cp1251", "cp932", "gb18030"]
+_CODE_PAGES = ["utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1250", "cp1251", "cp932", "gb18030"]
 _LETTERS = {Kind.NUMBER: "n", Kind.STAMP: "s"}
 
 Chunk = bytes | memoryview
@@ -72,7 +72,8 @@ def encoding_of(head: bytes) -> str:
     Nor does a lone ², µ or °, which is Windows' Western code page. The library takes "°F" for Chinese.
     """
     text = head.decode(errors="replace")[:-1]
-    if "\ufffd\ufffd" not in text:
+    wide = text.count("\0", 0, 100) > 10  # as UTF-16 is; a stray NUL only pads a cell
+    if not wide and "\ufffd\ufffd" not in text:
         return "cp1252" if "\ufffd" in text and text.replace("\ufffd", "").isascii() else "utf_8"
     from charset_normalizer import from_bytes
 
@@ -84,7 +85,7 @@ def encoding_of(head: bytes) -> str:
 
 def decode(text: bytes) -> str:
     blocks = (text[at : at + _BLOCK_BYTES] for at in range(0, len(text), _BLOCK_BYTES))
-    telling = next(filterfalse(bytes.isascii, blocks), b"")
+    telling = next(filterfalse(bytes.isascii, blocks), text[:_BLOCK_BYTES])
     return text.decode(encoding_of(telling), errors="replace").removeprefix("\ufeff")
 
 
@@ -144,7 +145,7 @@ def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
     first = stream.read(_BLOCK_BYTES)
     chunks = chain([first], iter(lambda: stream.read(_BLOCK_BYTES), b""))
     head = first[:_HEAD_BYTES]
-    if head.isascii():
+    if head.isascii() and b"\0" not in head[:100]:
         return chunks
     return (
         text.removeprefix("\ufeff").encode()
