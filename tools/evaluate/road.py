@@ -71,7 +71,7 @@ class Trial:
         spans = [(span,), (sides[0], span), (sides[0], span, sides[1])][rng.integers(3)]
         stiffness = mass * (2 / np.pi * rng.uniform(85, 135) * span) ** 2
         damping, softening, speed, lorries = rng.uniform([0.008, 1e-3, 12, 60], [0.02, 3.6e-3, 24, 240])
-        return self.simulator.Bridge(
+        return type(self.simulator.STEEL)(
             spans, stiffness, mass, damping, softening, speed, lorries, rng.uniform(8e-6, 40e-6)
         )
 
