@@ -12,7 +12,7 @@ from pyshm.modal.layout import SpanLayout
 from pyshm.modal.road.gauges import FrequencyMeter, LevelMeter
 from pyshm.modal.road.joints import worse_joint
 from pyshm.modal.road.runs import Runs, sort_into_runs
-from pyshm.modal.road.search import RoadMode, find_modes, unbent, why_unseen
+from pyshm.modal.road.search import RoadMode, find_modes, spectra_of, unbent, why_unseen
 from pyshm.modal.road.spectra import HERTZ, Spectra
 from pyshm.modal.road.surface import CANCELLED
 from pyshm.record import Crossing, Floats
@@ -22,12 +22,11 @@ _SEARCHED = 240  # the latest crossings, in which a mode is sought
 
 
 def measure_pair(crossings: Sequence[Crossing], split: int, layout: SpanLayout) -> Measured:
-    """The baseline is one block, in which the modes are sought."""
+    """Each set is fitted by itself, and the modes are sought in the baseline."""
     runs = sort_into_runs(crossings, [row >= split for row in range(len(crossings))], layout)
-    meters = _Meters(runs)
-    meters.update([range(split)])
+    meters = _Meters(runs, sets := (range(split), range(split, len(crossings))))
+    meters.update([sets[0]])
     measured = meters.measured(split)
-    sets = range(max(0, split - _SEARCHED), split), range(split, len(crossings))
     before, after = (_spectrum(runs, rows, meters.modes[0].mode if meters.modes else None) for rows in sets)
     road = replace(measured.evidence["road"], baseline_db=before, recent_db=after)
     return replace(measured, pending=(), evidence={**measured.evidence, "road": road})
@@ -65,7 +64,8 @@ class RoadHistory:
 class _Meters:
     """For the levels; and on each stretch, for the first mode found and each that bends more of it."""
 
-    def __init__(self, runs: Runs) -> None:
+    def __init__(self, runs: Runs, sets: Sequence[range] = ()) -> None:
+        self._sets = sets
         self.runs, self._levels, self._searches = runs, LevelMeter(runs), list[range]()
         self._shares: dict[FrequencyMeter, float] = {}  # of its stretch's false alarms
 
@@ -91,9 +91,8 @@ class _Meters:
             before, after = (len(unbent(layout, stretch, some)) for some in (kept, [*kept, mode]))
             if adds or after < before or not kept:
                 kept.append(mode)
-                self._shares[FrequencyMeter(self.runs, mode, rows.stop - 1)] = 0.5 ** (
-                    len(kept) - (not after)
-                )
+                meter = FrequencyMeter(self.runs, mode, rows.stop - 1, self._sets)
+                self._shares[meter] = 0.5 ** (len(kept) - (not after))
 
     def measured(self, split: int) -> Measured:
         runs, levels, stretches = self.runs, list(self._levels.gauges()), len(self.runs.layout.vibrating)
@@ -147,7 +146,7 @@ def _why_no_level(runs: Runs) -> str:
 def _spectrum(runs: Runs, rows: range, mode: RoadMode | None) -> Floats:
     """The geometric mean over passes, raised by what that takes from noise, so that the road is at 0 dB."""
     view, stretch = (mode.view, mode.stretch) if mode else (CANCELLED, 0)
-    if not (each := [run.spectra(view, *held)[stretch] for run in runs.runs if (held := run.rows_of(rows))]):
+    if not (each := spectra_of(runs, rows, view, stretch)):
         return np.empty(0)
     spectra = Spectra.joined(each)
     power = mode.resonance.power(spectra) if mode else abs(spectra.deck[:, 0]) ** 2

@@ -67,9 +67,10 @@ def test_an_embankment_has_no_mode_and_says_what_would_help(sensors):
     assert ("a gyroscope" in modes.reason) == (sensors == "accelerometer")
 
 
-def test_steady_hum_on_a_long_deck_is_no_mode():
+@pytest.mark.parametrize("hertz", [3, 4.4, 7])
+def test_steady_hum_on_a_long_deck_is_no_mode(hertz):
     def hum(index, data):
-        return data + [[0.05], [0]] * np.sin(2 * np.pi * 7 / 50 * np.arange(data.shape[1]) + index**2)
+        return data + [[0.05], [0]] * np.sin(2 * np.pi * hertz / 50 * np.arange(data.shape[1]) + index**2)
 
     long = replace(field.EMBANKMENT, spans=(200.0,), stiffness=1e18, lorries=0)
     assert not len(identify_crossings(altered(crossings(long, 40), hum)))

@@ -15,7 +15,7 @@ from pyshm.drives.cutting import find_crossings
 from pyshm.errors import RecordError
 from pyshm.modal.road import identify_crossings
 from pyshm.modal.road.channels import RATE, Pass, PitchFinder, admit
-from pyshm.modal.road.surface import WHEELBASES, best_wheelbase, quietest_mix, with_delayed
+from pyshm.modal.road.surface import USUAL_WHEELBASE, quietest_mix
 from pyshm.readers.maps import read_bridges
 from pyshm.readers.tracks import own_track, read_drive
 from pyshm.record import Crossing
@@ -35,8 +35,8 @@ def passes_of(crossings: list[Crossing]) -> list[Pass]:
     return [one for one in passes if len(one.signals) == 3 and one.signals.shape[1] >= _WINDOW]
 
 
-def cancelled(passes: list[Pass]) -> tuple[float, list[float]]:
-    """The wheelbase, and the dB taken off each band of each pass by a mix that is learnt on the others."""
+def cancelled(passes: list[Pass]) -> list[float]:
+    """The dB taken off each band of each pass by a mix that is learnt on the others."""
     windows = [
         (one.index, one.speed, one.signals[:, first : first + _WINDOW])
         for one in passes
@@ -47,17 +47,17 @@ def cancelled(passes: list[Pass]) -> tuple[float, list[float]]:
     hertz = np.fft.rfftfreq(2 * _WINDOW, 1 / RATE)
     spectra, hertz = (a[(hertz > 1) & (hertz < 6)] for a in (spectra, hertz))
     spectra /= np.sqrt((abs(spectra) ** 2).mean(2, keepdims=True))
-    wheelbase = best_wheelbase(spectra, hertz, speeds, WHEELBASES)[0]
-    both, left = with_delayed(spectra, hertz, wheelbase / speeds), np.zeros(len(hertz))
+    delays, left = USUAL_WHEELBASE / speeds, np.zeros(len(hertz))
+    both = np.hstack([spectra, spectra * np.exp(-2j * np.pi * np.outer(hertz, delays))[:, None]])
     for held in owners == np.unique(owners)[:, None]:
-        mix = quietest_mix(both[..., ~held], hertz, wheelbase / speeds[~held])[0]
+        mix = quietest_mix(both[..., ~held], hertz, delays[~held])
         left += (abs(np.einsum("fa,faw->fw", mix.conj(), both[..., held])) ** 2).sum(1) / len(owners)
-    return wheelbase, [-10 * np.log10(left[(hertz > low) & (hertz < high)].mean()) for low, high in _BANDS]
+    return [-10 * np.log10(left[(hertz > low) & (hertz < high)].mean()) for low, high in _BANDS]
 
 
 def main() -> None:
-    print("| drive | crossings | pitch axis | scatter | wheelbase | cancelled to 2.6 Hz | to 5 Hz | modes |")
-    print("| --- " * 8 + "|")
+    print("| drive | crossings | pitch axis | scatter | cancelled to 2.6 Hz | to 5 Hz | modes |")
+    print("| --- " * 7 + "|")
     for path in sorted(Path(os.environ["PYSHM_FIELD_DATA"], "phone-drives").glob("*.zip")):
         stretches, track = read_drive(path), own_track(path)
         drawn, given = (
@@ -73,9 +73,9 @@ def main() -> None:
         axes = np.array([one.axes[1] for one in passes if one.axes is not None])
         axis = np.linalg.svd(axes)[2][0]
         scatter = np.degrees(np.median(np.arccos(np.clip(abs(axes @ axis), 0, 1))))
-        wheelbase, (low, high) = cancelled(passes)
+        low, high = cancelled(passes)
         print(
-            f"| {path.stem} | {len(passes)} | {axis.round(2)} | {scatter:.0f} degrees | {wheelbase:.1f} m "
+            f"| {path.stem} | {len(passes)} | {axis.round(2)} | {scatter:.0f} degrees "
             f"| {low:.1f} dB | {high:.1f} dB | {modes} |"
         )
 

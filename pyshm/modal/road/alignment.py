@@ -27,7 +27,6 @@ _SPEED_STEP = 0.03  # in log speed, between the patterns that are kept
 _LIKE_GAIN = 2.5  # beyond this factor, a pass is in another unit
 _REFINEMENTS = 3
 _SEEDS = 3
-_SLOPE = 1.2  # makes up for what a central difference misses at the top of the band
 
 
 @dataclass(frozen=True, eq=False)
@@ -269,7 +268,7 @@ class _Search:
     def _step(self, placed: Floats, patterns: Floats) -> Floats:
         """A Gauss-Newton step."""
         patterns = patterns * (_dot(placed, patterns) / (_dot(patterns, patterns) + 1e-30))[:, None]
-        slopes = np.gradient(patterns, axis=1) * np.float32(_SLOPE)
+        slopes = np.gradient(patterns, axis=1)
         squares, knots = slopes**2, np.arange(len(self._knots))
         normal = np.zeros((len(placed), len(knots), len(knots)))
         normal[:, knots, knots] = diagonal = by_row(squares, (self._hats**2).T)

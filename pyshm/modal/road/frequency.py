@@ -18,7 +18,6 @@ _AUDIBLE = 6.0  # and the peak that is as likely to be noise as not
 _BAND = 0.12, 0.3  # the least and most either side of the mode in which a pass's peak is expected
 _FAR = 0.45, 1.35  # times its usual frequency, where a mode that has left is sought
 _FAR_POWER = 2.0  # times stronger that a peak there must be
-_OWN_RINGING = 1.6  # times noisier that the road is there, where the vehicle has changed and rings by itself
 _MISFIT = 0.5  # of a pass's misfit, which counts as noise
 _TRAFFIC = 0.01  # the scatter of even the clearest passes, since other vehicles ride on the mode
 _TAILS = 3.0  # the degrees of freedom of a pass's error
@@ -34,8 +33,7 @@ def peaks(response: Response, mode: Resonance, reach: float) -> Peaks:
     """Each pass's own peak. It is expected within `reach` of the mode, in log frequency."""
     first, stop = np.searchsorted(HERTZ, HERTZ[mode.column] * np.array(_FAR))
     far = abs(LOG_HERTZ[first:stop] - LOG_HERTZ[mode.column]) > np.clip(reach, *_BAND)
-    ringing = far & (response.road[:, first:stop] > _OWN_RINGING * response.road[:, [mode.column]])
-    highest = first + (response.level[:, first:stop] - np.log(_FAR_POWER) * far - 50 * ringing).argmax(1)
+    highest = first + (response.level[:, first:stop] - np.log(_FAR_POWER) * far).argmax(1)
     rows, inner = np.arange(len(highest)), np.clip(highest, first + 1, stop - 2)
     below, top, above = (response.level[rows, inner + side].astype(float) for side in (-1, 0, 1))
     between = vertex_offset(below, top, above)

@@ -11,7 +11,6 @@ from pyshm.modal.road.levels import Leveller
 from pyshm.modal.road.run import FEWEST, Run
 from pyshm.modal.road.runs import Runs
 from pyshm.modal.road.search import RoadMode
-from pyshm.modal.road.shapes import LATELY
 from pyshm.modal.road.spectra import Spectra
 from pyshm.modal.road.surface import ALONE, View
 from pyshm.record import Floats, Indices
@@ -35,23 +34,26 @@ class _Readings:
 
 
 class FrequencyMeter:
-    def __init__(self, runs: Runs, mode: RoadMode, found_at: int) -> None:
-        """`found_at` is the crossing with which the mode became known."""
-        self._runs, self.mode, self.found_at = runs, mode, found_at
+    def __init__(self, runs: Runs, mode: RoadMode, found_at: int, sets: Sequence[range] = ()) -> None:
+        """`found_at` is the crossing with which the mode became known. `sets` are those of a comparison."""
+        self._runs, self.mode, self.found_at, self._sets = runs, mode, found_at, sets
         self._parts, self._views = list[_Readings](), list[View]()  # for each run
-        self._latest: dict[int, Spectra] = {}  # in each run: a pass is judged beside the few before it
 
     def update(self) -> None:
         runs = self._runs
         for number in range(len(self._parts), len(runs.runs)):
             self._parts.append(_Readings(runs.runs[number], number, runs.surfaces[number], 1))
             self._views.append(self._view_for(runs.runs[number]))
-        for number, (part, view) in enumerate(zip(self._parts, self._views, strict=True)):
-            if count := len(part.run) - part.done:
-                new = part.run.spectra(view, part.done, len(part.run))[self.mode.stretch]
-                spectra = Spectra.joined([self._latest[number], new]) if part.done else new
-                part.extend(part.done + np.arange(count), *np.array(self._peaks(spectra))[:, -count:, None])
-                self._latest[number] = spectra.only(slice(-LATELY, None))
+        for part, view in zip(self._parts, self._views, strict=True):
+            if part.done < len(part.run):
+                found = self._peaks(self._new_spectra(part.run, view, part.done))
+                part.extend(np.arange(part.done, len(part.run)), *np.array(found)[..., None])
+
+    def _new_spectra(self, run: Run, view: View, done: int) -> Spectra:
+        if not self._sets:
+            return run.spectra(view, done, len(run))[self.mode.stretch]
+        each = (run.spectra_together(view, *rows) for rows in map(run.rows_of, self._sets) if rows)
+        return Spectra.joined([spectra[self.mode.stretch] for spectra in each])
 
     def _peaks(self, spectra: Spectra) -> Peaks:
         return peaks(self.mode.resonance.response(spectra), self.mode.resonance, self.mode.width)

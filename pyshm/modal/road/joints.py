@@ -7,7 +7,7 @@ from pyshm._native.warp import spline_at
 from pyshm.modal.gauge import Dip
 from pyshm.modal.road.alignment import ENDS
 from pyshm.modal.road.channels import RATE, stacked
-from pyshm.modal.road.run import FEWEST, REFERENCE, Run
+from pyshm.modal.road.run import FEWEST, MOST_TOGETHER, Run
 from pyshm.record import Floats
 
 # Set by trial on simulated bridges; `tools.evaluate.road` checks them.
@@ -32,7 +32,7 @@ def worse_joint(run: Run, split: int) -> Dip | None:
     """
     early, start = (
         run.first.indices < split,
-        max(int(np.searchsorted(run.indices, split)), len(run) - REFERENCE),
+        max(int(np.searchsorted(run.indices, split)), len(run) - MOST_TOGETHER),
     )
     if not run.matched or min(early.sum(), len(run) - start) < FEWEST:
         return None

@@ -21,7 +21,10 @@ from pyshm.modal.road.surface import CANCELLED, Surface, Traces, View
 from pyshm.record import Crossing, Flags, Floats, Indices
 
 FEWEST = 6  # passes in a run
-REFERENCE = 200  # passes that are fitted together at most, so that time stays linear
+MOST_TOGETHER = 200  # passes that are fitted together, so that time stays linear
+# The passes before a block, against which it is measured. What a heavy vehicle sets off repeats too, and is
+# subtracted at its old frequency. That can halve a change until these passes are newer than it.
+_REFERENCE = 64
 
 _MISSING_ROAD = 10.0  # m by which a pass may fall short of its run's road
 # Correlations. A pass over another surface reaches about 0.3, by the freedom of its warp.
@@ -29,7 +32,6 @@ LEAST_MATCH = 0.5
 _OF_USUAL_MATCH = 0.75, 0.45  # all along, and on the deck, where a lorry may shake the vehicle
 # Another vehicle leaves more beside the deck, and what it leaves of the joints would pass for a mode.
 _MOST_MISFIT = 10.0  # times the usual power there
-_TYPICAL = 64  # the newest passes of a reference, which show how its vehicle feels the road
 _GPS_BIAS = 4.0  # m by which two runs may disagree on where the deck is
 
 
@@ -133,9 +135,9 @@ class Run(Forgetful):
         reference = self.passes(*_before(len(self)))[1]
         self._patterns, self._least = Patterns.of(reference), _least_match(reference)
         self._starts, self._room = [*self._starts, len(self)], len(reference.match)
-        typical = reference.only(slice(-_TYPICAL, None))
-        self._surface = Surface(typical, self.layout.length, self._wheelbase, self._possible(CANCELLED))
-        self._surface.learn(Traces(typical))
+        if len(self._starts).bit_count() == 1:  # ever more seldom, since a vehicle changes little
+            self._surface = Surface(reference, self.layout.length, self._wheelbase, self._possible(CANCELLED))
+            self._surface.learn(Traces(reference))
 
     def _matching(self, aligned: Aligned, least: Floats) -> Flags:
         return (aligned.match > least).all(1) | (not self.matched)
@@ -190,11 +192,11 @@ class Run(Forgetful):
         return list(map(Spectra.joined, zip(*parts, strict=True)))
 
     def spectra_together(self, view: View, start: int, stop: int) -> list[Spectra]:
-        """Likewise, but each against the others. Too few are joined by those just before them."""
-        start = min(start, max(stop - 3 * FEWEST, 0))
-        cuts = np.linspace(start, stop, 2 + (stop - start - 1) // REFERENCE).astype(int).tolist()
+        """Likewise, but each against the others. Too few are fitted with those just before them."""
+        first = min(start, max(stop - 3 * FEWEST, 0))
+        cuts = np.linspace(first, stop, 2 + (stop - first - 1) // MOST_TOGETHER).astype(int).tolist()
         parts = [self._fitted(self._possible(view), *rows)[1] for rows in pairwise(cuts)]
-        return list(map(Spectra.joined, zip(*parts, strict=True)))
+        return [Spectra.joined(x).only(slice(start - first, None)) for x in zip(*parts, strict=True)]
 
     def _possible(self, view: View) -> View:
         return View(view.cancel and self.kit.paired, view.subtract and self.matched)
@@ -237,7 +239,7 @@ class Run(Forgetful):
 
 def _before(block: int) -> tuple[int, int]:
     """The rows that are the reference of the block that starts at this one."""
-    return max(0, block - REFERENCE), block
+    return max(0, block - _REFERENCE), block
 
 
 def _least_match(reference: Aligned) -> Floats:

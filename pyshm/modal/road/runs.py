@@ -11,7 +11,7 @@ import numpy as np
 from pyshm.errors import RecordError
 from pyshm.modal.layout import UNKNOWN, SpanLayout
 from pyshm.modal.road.channels import Pass, PitchFinder, UnsuitableError, admit
-from pyshm.modal.road.run import FEWEST, REFERENCE, Kit, Run
+from pyshm.modal.road.run import FEWEST, MOST_TOGETHER, Kit, Run
 from pyshm.record import Crossing
 from pyshm.results import LeftOut
 
@@ -194,7 +194,7 @@ def _in_small_batches(passes: list[Pass]) -> list[Pass]:
     """A large batch is divided, and each part is numbered after its first pass."""
     for _, batch in groupby(passes, attrgetter("batch")):
         for at, one in enumerate(whole := list(batch)):
-            one.batch = whole[at - at % REFERENCE].index
+            one.batch = whole[at - at % MOST_TOGETHER].index
     return passes
 
 

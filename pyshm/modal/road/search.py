@@ -102,7 +102,7 @@ def _tested(candidate: Resonance, spectra: Spectra, higher: bool) -> tuple[float
         return None
     power = candidate.power(spectra)[:, column]
     needed = LOUD if np.log(times).std() > _VARIED else LOUD * _AT_ONE_SPEED
-    if np.mean(power > needed) < _LEAST_LOUD or power.mean() < 2 * _hum(spectra, column):
+    if np.mean(power > needed) < _LEAST_LOUD or power.mean() < 2 * _hum(spectra, candidate):
         return None
 
     response = candidate.response(spectra)
@@ -134,10 +134,15 @@ def _flanks(rows: Floats, column: int, away: Floats) -> Floats:
     return rows[np.arange(len(rows)), columns]
 
 
-def _hum(spectra: Spectra, column: int) -> float:
-    """The power that a steady tone on the road would have on the deck, where a longer window gathers more."""
-    road, road_time = spectra.road / spectra.noise[:, column, None], spectra.road_time
-    tone = road[:, column].mean() - _flanks(road, column, 1.5 / road_time).mean(1).max()
+def _hum(spectra: Spectra, candidate: Resonance) -> float:
+    """The power that a steady tone on the road would have on the deck, where a longer window gathers more.
+
+    Under a shape of several half-waves, a tone shows to either side of its own frequency.
+    """
+    road, road_time = spectra.road / spectra.noise[:, candidate.column, None], spectra.road_time
+    sides = np.array([-0.5, 0.5]) * candidate.half_waves / np.median(spectra.deck_time)
+    columns = candidate.column, *np.searchsorted(HERTZ[:-1], HERTZ[candidate.column] + sides)
+    tone = max(road[:, at].mean() - _flanks(road, at, 1.5 / road_time).mean(1).max() for at in columns)
     return float(tone * np.maximum(spectra.deck_time / road_time, 1).mean())
 
 

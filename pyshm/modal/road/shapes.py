@@ -19,7 +19,6 @@ _CANDIDATES = 6
 _BROAD = 61  # steps of HERTZ, over which a spectrum's broad trend is taken
 _FEW_WAVES = 3  # of more shapes than this, the weakest holds noise alone
 _CYCLES_A_HALF_WAVE = 1.5  # even the softest span swings more often while a vehicle crosses it
-LATELY = 5  # passes
 _ALONG = np.linspace(0, 1, 200)
 # A half-wave, against the highest: its least height and length, below which it may be ripple; and the most
 # power that other shapes may have under it, as a neighbour of like frequency has.
@@ -33,7 +32,6 @@ class Response(NamedTuple):
     misfit: Floats  # the power that the shape leaves, beyond noise
     level: Floats  # the logarithm of the power, without the ripple that the road's own spectrum puts on it
     times: Floats  # s on the deck
-    road: Floats  # the road's own power, in this pass and the few before it, against the usual
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +51,7 @@ class Resonance:
         power, noise = self.power(spectra), np.log(spectra.noise)
         ripple = noise - uniform_filter1d(uniform_filter1d(noise, _BROAD), _BROAD)
         misfit = np.clip(spectra.total - power, 0, None)
-        road = uniform_filter1d(spectra.road / spectra.noise, _BROAD // 3)
-        road = uniform_filter1d(road, LATELY, axis=0, mode="nearest", origin=LATELY // 2)
-        return Response(power, misfit, np.log(power + 1e-20) + ripple, spectra.deck_time, road)
+        return Response(power, misfit, np.log(power + 1e-20) + ripple, spectra.deck_time)
 
     @property
     def half_waves(self) -> float:

@@ -16,14 +16,10 @@ from pyshm.modal.road.alignment import Aligned, by_row, whitening
 from pyshm.modal.road.channels import HIGHEST, RATE
 from pyshm.record import Floats
 
-WHEELBASES = np.arange(2.0, 8.1, 0.3)  # m; the mix makes up for what lies between
+USUAL_WHEELBASE = 3.5  # m; the mix makes up for the difference, from a car's to a bus's
 _SMOOTHING = 0.15  # Hz, over which a vehicle's response is taken as steady
 
 # Set by trial on simulated bridges; `tools.evaluate.road` checks them.
-_SEARCH_BAND = 1.0, 6.0  # Hz, in which the wheelbase is sought
-_SEARCH_PASSES, _SEARCH_SAMPLES = 32, 400
-_WORTH_CANCELLING = 0.4  # the share of the road's power that may remain
-_USUAL_WHEELBASE = 3.5  # m; only places the deck where one signal cannot tell
 _TEXTURE = 5.5  # Hz, above which a signal shows the path across the lane, and little of a bridge
 _WINDOW, _HOP = 10.0, 15.0  # m: the spread of the road that tells the path, and the step between fits
 _PATH_SCALE, _SPEED_SCALE = 2.0, 0.6  # of the Gaussian process: in 1 - correlation, and in log speed
@@ -108,13 +104,8 @@ class Surface:
     """
 
     def __init__(self, reference: Aligned, length: float, wheelbase: float | None, view: View) -> None:
-        self._mix: NDArray | None = None
-        if view.cancel and len(reference.signals) == 2:
-            tried = [wheelbase] if wheelbase else WHEELBASES
-            found, left = best_wheelbase(*_road_spectra(reference, length), tried)
-            if left < _WORTH_CANCELLING:
-                self._mix, wheelbase = _cancelling_mix(reference, length, found), found
-        self.wheelbase, paired = wheelbase or _USUAL_WHEELBASE, self._mix is not None
+        self.wheelbase, paired = wheelbase or USUAL_WHEELBASE, view.cancel and len(reference.signals) == 2
+        self._mix = _cancelling_mix(reference, length, self.wheelbase) if paired else None
         self.lag = self.wheelbase if paired else self.wheelbase / 2
         self._road = _off_deck(reference.x, length, self.wheelbase).astype(np.float32)
         self._subtract = view.subtract
@@ -164,64 +155,21 @@ class Surface:
         return rest
 
 
-def quietest_mix(spectra: Floats, hertz: Floats, delays: Floats) -> tuple[Floats, Floats]:
-    """The mix of two signals, now and a wheelbase ago, that the road excites least; and the share left.
+def quietest_mix(spectra: Floats, hertz: Floats, delays: Floats) -> Floats:
+    """The mix of two signals, now and a wheelbase ago, that the road excites least.
 
     `spectra` is (frequencies, 4, passes). The rear wheels meet what the front ones met, so such a mix exists.
     Power is measured against what unrelated signals would give. Otherwise, at one speed, a signal would
     cancel against its own delayed copy, and the bridge with it.
     """
-    shares, back = _relative_powers(spectra, hertz, delays)
-    left, mixes = np.linalg.eigh(shares)
-    return (back @ mixes[..., :1])[..., 0], left[:, 0]
-
-
-def _relative_powers(spectra: Floats, hertz: Floats, delays: Floats) -> tuple[Floats, Floats]:
-    """The cross-spectra, whitened and over their usual size; and the way back from that whitening."""
     width = _SMOOTHING / (hertz[1] - hertz[0])
     cross = gaussian_filter1d(spectra @ spectra.conj().transpose(0, 2, 1), width, axis=0).astype(complex)
-    turn = 0.999 * gaussian_filter1d(_turns(hertz, delays).mean(1, dtype=complex), width)[:, None]
+    turn = 0.999 * gaussian_filter1d(np.exp(-2j * np.pi * np.outer(hertz, delays)).mean(1), width)[:, None]
     # The inverse root of the covariance of a white signal and its delayed copy.
     whiten, scale = np.zeros_like(cross), (1 - abs(turn) ** 2) ** -0.5
     whiten[:, [0, 1], [0, 1]], whiten[:, [2, 3], [0, 1]], whiten[:, [2, 3], [2, 3]] = 1, -turn * scale, scale
-    back, usual = whiten.conj().transpose(0, 2, 1), np.trace(cross, axis1=1, axis2=2).real / 4
-    return whiten @ cross @ back / (usual[:, None, None] + 1e-300), back
-
-
-def _turns(hertz: Floats, delays: Floats) -> NDArray:
-    angles = np.outer(-2 * np.pi * hertz, delays).astype(np.float32)
-    return np.cos(angles) + 1j * np.sin(angles)
-
-
-def with_delayed(spectra: Floats, hertz: Floats, delays: Floats) -> Floats:
-    """(frequencies, 2, passes), followed by the same delayed."""
-    return np.concatenate([spectra, spectra * _turns(hertz, delays)[:, None]], 1)
-
-
-def best_wheelbase(
-    spectra: Floats, hertz: Floats, speeds: Floats, tried: Floats | list[float]
-) -> tuple[float, float]:
-    """The one that cancels most of the road, and the share of its power that is left."""
-    shares = [
-        _relative_powers(with_delayed(spectra, hertz, delays), hertz, delays)[0]
-        for delays in np.outer(tried, 1 / speeds)
-    ]
-    left = np.log(abs(np.linalg.eigvalsh(shares)[..., 0]) + 1e-9).mean(1)
-    return float(tried[np.argmin(left)]), float(np.exp(min(left)))
-
-
-def _road_spectra(aligned: Aligned, length: float) -> tuple[Floats, Floats, Floats]:
-    """Of the longer approach, for some of the passes; with the frequencies, and the speeds there."""
-    start, end = max((aligned.x[0], 0), (length + WHEELBASES[-1], aligned.x[-1]), key=np.ptp)
-    some = slice(None, None, -(-len(aligned.match) // _SEARCH_PASSES))
-    window = np.sin(np.pi * np.clip((aligned.places[some] - start) / (end - start), 0, 1))
-    signals = aligned.signals[:, some] * window.astype(np.float32)
-    # Folding a record samples its spectrum more coarsely.
-    signals = np.pad(signals, [(0, 0), (0, 0), (0, -signals.shape[-1] % _SEARCH_SAMPLES)])
-    spectra = rfft(signals.reshape(2, len(window), -1, _SEARCH_SAMPLES).sum(2))
-    hertz = np.fft.rfftfreq(_SEARCH_SAMPLES, 1 / RATE)
-    band = slice(*np.searchsorted(hertz, _SEARCH_BAND))
-    return spectra[..., band].transpose(2, 0, 1), hertz[band], aligned.speeds(start, end)[some]
+    back = whiten.conj().transpose(0, 2, 1)
+    return (back @ np.linalg.eigh(whiten @ cross @ back)[1][..., :1])[..., 0]
 
 
 def _now_and_ago(aligned: Aligned, wheelbase: float) -> Floats:
@@ -239,7 +187,7 @@ def _cancelling_mix(aligned: Aligned, length: float, wheelbase: float) -> NDArra
     hertz = np.arange(int(1.2 * HIGHEST * size / RATE)) * RATE / size
     road = rfft(both * _off_deck(aligned.places, length, wheelbase))[..., : len(hertz)]
     delays = wheelbase / aligned.speeds(*aligned.x[[0, -1]])
-    mix = quietest_mix(np.ascontiguousarray(road.transpose(2, 0, 1)), hertz, delays)[0]
+    mix = quietest_mix(np.ascontiguousarray(road.transpose(2, 0, 1)), hertz, delays)
     # An eigenvector's phase is arbitrary. The smoothest gives the shortest filter, with no delay.
     mix /= np.linalg.norm(mix, axis=1, keepdims=True)
     mix[1:] *= np.exp(-1j * np.cumsum(np.angle((mix[:-1].conj() * mix[1:]).sum(1))))[:, None]
