@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyshm.simulate._half_car import MAX_MODES, MODE_GROUP, drive
+from pyshm.simulate._convoy import drive
 from pyshm.simulate.beam import beam_modes
-from pyshm.simulate.sites import Site
+from pyshm.simulate.roughness import road_profile
+from pyshm.simulate.sites import Site, Vehicle
 
 _RUN_UP = 0.4  # bridge lengths, in which the vehicle and the ambient vibration settle
 _MAX_APPROACH = 0.3
@@ -58,9 +59,6 @@ def passes(
         )
     temperatures = rng.uniform(*temperature, count)
     frequencies, shapes = modes(site, added_mass, loss)
-    if frequencies.size > MAX_MODES:
-        raise ValueError(f"the beam has over {MAX_MODES} modes below 0.4 fs: lower the site's fs")
-    shapes = np.pad(shapes, [(0, 0), (0, -frequencies.size % MODE_GROUP)]).astype(np.float32, order="C")
     deck = np.sqrt(1 - wander**2) * _surface(site, np.random.default_rng(_DECK_SEED))
 
     records = []
@@ -74,12 +72,9 @@ def passes(
 def _surface(site: Site, rng: np.random.Generator) -> NDArray:
     """Heights with the ISO 8608 spectrum, less what the tyre smooths out and the longest waves."""
     extent = 3 * sum(site.spans)
-    cycles = np.arange(_SURFACE_POINTS // 2 + 1)
-    per_metre = np.maximum(cycles, 1) / extent
-    amplitude = np.sqrt(2 * site.roughness / extent) * 0.1 / per_metre * (cycles > 6)
-    amplitude *= np.exp(-((per_metre * site.vehicle.contact_length) ** 2))
-    phase = (2 * np.pi * rng.random(cycles.size)).astype(np.float32)
-    return np.fft.irfft(amplitude * (np.cos(phase) + 1j * np.sin(phase))) * _SURFACE_POINTS / 2
+    waves = np.arange(_SURFACE_POINTS // 2 + 1)
+    kept = (waves > 6) * np.exp(-((waves / extent * site.vehicle.contact_length) ** 2))
+    return road_profile(site.roughness, extent, kept, rng)
 
 
 def _cross(
@@ -102,30 +97,33 @@ def _cross(
     turn = np.arange(steps, dtype=np.float32) * np.float32(2 * np.pi * 12 * stride / vehicle.wheelbase)
     for order in (1, 2, 3):
         motor += np.sin(order * turn + rng.uniform(0, 2 * np.pi)) / order
-    motor *= vehicle.motor_force
-    ambient *= site.ambient_force
+    shaking = np.array([np.zeros(steps), motor * vehicle.motor_force, ambient * site.ambient_force])
 
-    axles = np.empty((2, steps), np.float32)
-    loaded = shapes[int(_AMBIENT_POSITION * len(shapes))]
-    drive(
-        vehicle,
-        length,
-        start,
-        stride,
-        dt,
-        surface,
-        frequencies,
-        site.damping,
-        shapes,
-        loaded,
-        ambient,
-        motor,
-        axles,
-    )
-    record = axles[:, first :: site.substeps]
+    places, along = start + stride * np.arange(steps), np.linspace(-length, 2 * length, len(surface))
+    road = np.interp([[places, places - vehicle.wheelbase]], along, surface)
+    omega, shaken = 2 * np.pi * frequencies, shapes[int(_AMBIENT_POSITION * len(shapes))]
+    beam = shapes, shaken, omega, _exact_step(omega, site.damping, dt), length
+    felt = drive(np.array([_as_car(vehicle)], float), places[None], road, shaking, dt, *beam)
+    with np.errstate(over="ignore"):
+        record = felt[:2, first :: site.substeps].astype(np.float32)
     if not np.isfinite(record).all():
         raise ValueError("the time step is too long for this vehicle's tyres: raise the site's substeps")
     return record + np.float32(site.noise) * _white_noise(rng, record.shape[1])
+
+
+def _as_car(vehicle: Vehicle) -> list[float]:
+    """With linear dampers, and no friction."""
+    body = vehicle.body_mass, vehicle.pitch_inertia, 1, vehicle.tyre_damping / vehicle.tyre_stiffness, 0
+    axle = vehicle.axle_mass, vehicle.suspension_stiffness, vehicle.suspension_damping, vehicle.tyre_stiffness
+    return [*body, vehicle.wheelbase / 2, *axle, 0, -vehicle.wheelbase / 2, *axle, 0]
+
+
+def _exact_step(omega: NDArray, damping: float, dt: float) -> NDArray:
+    """Under a held force. The highest modes take too few steps to a cycle for anything less."""
+    damped, decay = omega * np.sqrt(1 - damping**2), np.exp(-damping * omega * dt)
+    sine, cosine = decay * np.sin(damped * dt) / damped, decay * np.cos(damped * dt)
+    drag = damping * omega * sine
+    return np.array([[cosine + drag, sine], [-(omega**2) * sine, cosine - drag]])
 
 
 def _white_noise(rng: np.random.Generator, count: int) -> NDArray[np.float32]:

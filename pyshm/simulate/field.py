@@ -20,6 +20,7 @@ from pyshm.modal.layout import SpanLayout
 from pyshm.record import ACCELERATION, ANGULAR_RATE, Crossing, Floats, Record, check_rate, joint_unit
 from pyshm.simulate._convoy import drive
 from pyshm.simulate.beam import SHAPE_POINTS, beam_modes
+from pyshm.simulate.roughness import CLASS_A
 
 Sensors = Literal["axles", "phone", "accelerometer", "imu", "all"]
 
@@ -34,6 +35,7 @@ _CONTACT = 0.06  # m, the standard deviation of a tyre's footprint
 _LONGEST_WAVE = 90.0  # m
 _JOINT_DEPTHS, _JOINT_WIDTH = (0.005, 0.004), 0.12  # m
 _CAMBER, _RUN_OUT = 0.02, 1e-4  # slope; m for each wheel
+_TYRE_DAMPING, _REBOUND = 5e-4, 0.3  # see Car in _convoy.pyx
 _CARS_A_LORRY = 8
 _SUN = 3.0, 12.0  # degrees by which the sun warms a deck's top at most, at 0 C and at 30 C
 _FREEZING = -5.0, 0.0  # C, in the deck
@@ -60,7 +62,7 @@ class RoadBridge:
     softening: float  # share of EI lost for each degree C
     speed: float
     lorries: float  # an hour, both ways
-    roughness: float = 16e-6  # displacement PSD at 0.1 cycles/m: the middle of ISO 8608 class A
+    roughness: float = CLASS_A  # displacement PSD at 0.1 cycles/m
     surface: int = 1  # a seed: another is a resurfaced road
     speed_scatter: float = 0.12  # from pass to pass, as a share
     continuous: bool = True  # over its piers; if not, each span has its own modes and joints
@@ -98,7 +100,7 @@ class RoadVehicle:
 
     def _row(self, heading: float, cargo: float, pressure: float = 1.0) -> list[float]:
         front, rear = (axle._replace(tyre=axle.tyre * pressure) for axle in (self.front, self.rear))
-        return [self.mass * cargo, self.inertia * cargo, heading, *front, *rear]
+        return [self.mass * cargo, self.inertia * cargo, heading, _TYRE_DAMPING, _REBOUND, *front, *rear]
 
 
 class RoadPasses(NamedTuple):
@@ -237,8 +239,9 @@ def passes(
         inside = air[index] + 2 * rng.standard_normal()
         frozen = np.interp(inside, _FREEZING, (bridge.frost, 0))
         warmed = np.sqrt(1 - bridge.softening * (inside - 15)) + frozen
-        engine, omega = 0.03 * vehicle.mass * hum, 2 * np.pi * frequencies * warmed
-        felt = drive(rows, places, roads, engine, dt, length, shapes, omega, bridge.damping)
+        engine, omega = np.outer([0.03 * vehicle.mass, 0, 0], hum), 2 * np.pi * frequencies * warmed
+        beam = shapes, shapes[0], omega, _euler_step(omega, bridge.damping, dt), length
+        felt = drive(rows, places, roads, engine, dt, *beam)
         felt[2] += felt[3] * vehicle.front.arm / 2  # at the dashboard
         felt[2] += rumble / np.sqrt(2 * dt) * extra.standard_normal(len(x))
         felt[3] = np.cumsum(felt[3]) * dt
@@ -252,6 +255,12 @@ def passes(
         direction = "reverse" if reverse else "forward"
         crossings.append(Crossing(record, (on, off), length, float(speed), None, direction, name))
     return RoadPasses(crossings, air, first_day + days)
+
+
+def _euler_step(omega: Floats, damping: float, dt: float) -> Floats:
+    """Symplectic: the speed advances first, and carries the deflection."""
+    speed = np.array([-dt * omega**2, 1 - 2 * damping * omega * dt])
+    return np.array([[[1], [0]] + dt * speed, speed])
 
 
 @lru_cache(maxsize=8)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyshm.simulate._truck import ring_down, step_crossing
+from pyshm.simulate.roughness import CLASS_A, road_profile
 from pyshm.simulate.two_span_bridge import ELEMENT, SENSORS, SPANS, Bridge, Damage, SlabModes, scenario
 
 __all__ = [
@@ -140,7 +141,8 @@ def _crossing_samples(bridge: Bridge) -> int:
 
 
 def _truck(bridge: Bridge, modes: SlabModes, speed: float, rng: np.random.Generator) -> NDArray[np.float64]:
-    road = _rough_road(rng)
+    per_metre = np.fft.rfftfreq(_ROAD_POINTS, _ROAD_STEP)  # waves from 0.2 to 20 m long are kept
+    road = road_profile(CLASS_A, _ROAD_POINTS * _ROAD_STEP, 1.0 * (per_metre > 0.05) * (per_metre < 5), rng)
     mass, bounce = rng.uniform(10e3, 40e3), 2 * np.pi * rng.uniform(1.5, 3.5)
     damping = np.full(len(modes.frequencies), _DAMPING)
     return _respond(modes, damping, road, speed, mass, bounce, _crossing_samples(bridge))
@@ -151,16 +153,6 @@ def _with_noise(
 ) -> NDArray[np.float64]:
     level = rng.uniform(0.02, 0.05) * loaded.std(axis=1, keepdims=True)
     return clean + level * rng.standard_normal(clean.shape)
-
-
-def _rough_road(rng: np.random.Generator) -> NDArray[np.float64]:
-    """An ISO 8608 class A profile, between wavelengths of 0.2 and 20 m."""
-    cycles = np.fft.rfftfreq(_ROAD_POINTS, _ROAD_STEP)
-    band = (cycles > 0.05) & (cycles < 5)
-    amplitude = np.sqrt(2 * 16e-6 * cycles[1]) * 0.1 / cycles[band]
-    spectrum = np.zeros(len(cycles), dtype=np.complex128)
-    spectrum[band] = amplitude * np.exp(2j * np.pi * rng.random(len(cycles))[band])
-    return np.fft.irfft(spectrum) * (_ROAD_POINTS / 2)
 
 
 def _respond(
