@@ -19,6 +19,3 @@ def step_crossing(
     `out` (modes, steps) receives the modal accelerations. `omega` and `bounce` are in rad/s; a
     `bounce` of 0 is a constant moving force.
     """
-
-def ring_down(signals: NDArray[np.float64], start: int, poles: NDArray[np.complex128]) -> None:
-    """Continue each row, from sample `start`, as the free decay of its discrete-time pole."""

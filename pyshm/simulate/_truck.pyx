@@ -1,5 +1,6 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """Time stepping for the two-span simulator."""
+
+import numpy as np
 
 cdef double GRAVITY = 9.81
 
@@ -17,8 +18,8 @@ def step_crossing(
     double dt,
     float[:, ::1] out,
 ):
-    cdef Py_ssize_t modes = omega.shape[0], steps = out.shape[1], i = 0, m, node, point
-    cdef double[:, ::1] state
+    cdef Py_ssize_t modes = omega.shape[0], steps = out.shape[1], i, m, node, point
+    cdef double[:, ::1] state = np.zeros((5, modes))
     cdef double ground, force, acceleration, between, along
     cdef double height = road[0], climb = 0, last_ground = road[0]
     if not (damping.shape[0] == deck.shape[1] == out.shape[0] == modes):
@@ -27,7 +28,6 @@ def step_crossing(
         raise ValueError("the truck must move forwards")
     if (deck.shape[0] - 1) / nodes_per_step * road_points_per_step >= road.shape[0] - 1:
         raise ValueError("the road must be longer than the deck")
-    state = memoryview(bytearray(5 * 8 * modes)).cast("d", (5, modes))
     cdef double *q = &state[0, 0]
     cdef double *v = &state[1, 0]
     cdef double *under = &state[2, 0]
@@ -38,46 +38,27 @@ def step_crossing(
         for m in range(modes):
             stiffness[m] = omega[m] * omega[m]
             drag[m] = 2 * damping[m] * omega[m]
-        while i < steps and i * nodes_per_step < deck.shape[0] - 1:
-            along = i * road_points_per_step
-            point = <Py_ssize_t>along
-            ground = road[point] + (along - point) * (road[point + 1] - road[point])
-            node = <Py_ssize_t>(i * nodes_per_step)
-            between = i * nodes_per_step - node
-            for m in range(modes):
-                under[m] = deck[node, m] + between * (deck[node + 1, m] - deck[node, m])
-                ground += under[m] * q[m]
-            force = bounce * (
-                bounce * (height - ground)
-                + 2 * bounce_damping * (climb - (ground - last_ground) * (1 / dt))
-            )
-            last_ground = ground
-            climb -= dt * force
-            height += dt * climb
-            force = mass * (force - GRAVITY)
+        for i in range(steps):
+            force = 0
+            if i * nodes_per_step < deck.shape[0] - 1:
+                along = i * road_points_per_step
+                point = <Py_ssize_t>along
+                ground = road[point] + (along - point) * (road[point + 1] - road[point])
+                node = <Py_ssize_t>(i * nodes_per_step)
+                between = i * nodes_per_step - node
+                for m in range(modes):
+                    under[m] = deck[node, m] + between * (deck[node + 1, m] - deck[node, m])
+                    ground += under[m] * q[m]
+                force = bounce * (
+                    bounce * (height - ground)
+                    + 2 * bounce_damping * (climb - (ground - last_ground) * (1 / dt))
+                )
+                last_ground = ground
+                climb -= dt * force
+                height += dt * climb
+                force = mass * (force - GRAVITY)
             for m in range(modes):
                 acceleration = under[m] * force - (drag[m] * v[m] + stiffness[m] * q[m])
                 out[m, i] = <float>acceleration
                 v[m] += dt * acceleration
                 q[m] += dt * v[m]
-            i += 1
-        while i < steps:
-            for m in range(modes):
-                acceleration = -(drag[m] * v[m] + stiffness[m] * q[m])
-                out[m, i] = <float>acceleration
-                v[m] += dt * acceleration
-                q[m] += dt * v[m]
-            i += 1
-
-
-def ring_down(double[:, ::1] signals, Py_ssize_t start, const double complex[::1] poles):
-    cdef Py_ssize_t i, m
-    if start < 2 or poles.shape[0] != signals.shape[0]:
-        raise ValueError("ring_down needs two known samples, and one pole for each signal")
-    with nogil:
-        for i in range(start, signals.shape[1]):
-            for m in range(signals.shape[0]):
-                signals[m, i] = (
-                    2 * poles[m].real * signals[m, i - 1]
-                    - (poles[m].real ** 2 + poles[m].imag ** 2) * signals[m, i - 2]
-                )

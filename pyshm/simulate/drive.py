@@ -6,22 +6,25 @@ damage, use the coupled model in `pyshm.simulate.drive_by`.
 """
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import reduce
 from operator import xor
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import signal
 
-from pyshm.readers.bridges import MappedBridge, metres_per_degree
+from pyshm.readers.bridges import MappedBridge, Point, metres_per_degree
 from pyshm.readers.formats.arrays import write_record
 from pyshm.readers.tracks import KNOT
 from pyshm.readers.units import GRAVITY
 from pyshm.record import ACCELERATION, Floats, Record
 from pyshm.signal.stream import Fix
+
+Properties = Mapping[str, Mapping[str, Any]]
 
 WHEELBASE = 3.2  # m
 
@@ -71,16 +74,20 @@ class Drive:
         folder.mkdir(parents=True, exist_ok=True)
         write_record(folder / "drive.npz", self.record)
         (folder / "track.nmea").write_text("".join(map(rmc_sentence, self.fixes)), newline="")
-        features = [
-            {
-                "type": "Feature",
-                "properties": {"name": bridge.name},
-                "geometry": {"type": "LineString", "coordinates": bridge.line},
-            }
-            for bridge in self.bridges
-        ]
-        collection = {"type": "FeatureCollection", "features": features}
-        (folder / "bridges.geojson").write_text(json.dumps(collection, indent=1))
+        write_map(folder / "bridges.geojson", {bridge.name: bridge.line for bridge in self.bridges})
+
+
+def write_map(path: Path, lines: Mapping[str, Sequence[Point]], properties: Properties | None = None) -> None:
+    """As GeoJSON. The decks' lines and any further properties are by the bridge's name."""
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"name": name, **(properties or {}).get(name, {})},
+            "geometry": {"type": "LineString", "coordinates": line},
+        }
+        for name, line in lines.items()
+    ]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
 
 
 def drive(

@@ -343,9 +343,8 @@ def _sensed(felt: Floats, fs: float, sensors: Sensors, mount: Floats, rng: np.ra
     if sensors != "imu":
         rows = [_CHANNELS["all"].index(name) for name in _CHANNELS[sensors]]
         return noisy(felt, [_AXLE_NOISE, _AXLE_NOISE, _BODY_NOISE, _GYRO_NOISE])[rows].astype(np.float32)
-    return noisy(as_mounted(felt[2], felt[3], fs, mount, rng), [_BODY_NOISE] * 3 + [_GYRO_NOISE] * 3).astype(
-        np.float32
-    )
+    mounted = as_mounted(felt[2], felt[3], fs, mount, rng)
+    return noisy(mounted, [_BODY_NOISE] * 3 + [_GYRO_NOISE] * 3).astype(np.float32)
 
 
 def as_mounted(up: Floats, pitch: Floats, fs: float, mount: Floats, rng: np.random.Generator) -> Floats:

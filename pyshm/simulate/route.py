@@ -1,10 +1,8 @@
 """A van's round over several bridges, as a phone exports it, and the weather that it is driven in."""
 
-import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
@@ -12,7 +10,7 @@ from scipy.signal import lfilter
 
 from pyshm.readers.bridges import MappedBridge
 from pyshm.record import Floats, Record
-from pyshm.simulate.drive import gps_noise
+from pyshm.simulate.drive import Properties, gps_noise, write_map
 from pyshm.simulate.field import APPROACH, as_mounted
 
 _ORIGIN = MappedBridge("", ((-1.5, 53.8),))
@@ -38,20 +36,12 @@ class Route:
         self._lengths = lengths
         self._borders = np.cumsum([0, *(length + 2 * APPROACH for length in lengths.values())])
 
-    def write_map(self, path: Path, properties: Mapping[str, Mapping[str, Any]] | None = None) -> None:
-        """`properties` are further ones, by the bridge's name."""
-        features = [
-            {
-                "type": "Feature",
-                "properties": {"name": name, **(properties or {}).get(name, {})},
-                "geometry": {
-                    "type": "LineString",
-                    "coordinates": self._degrees(border + APPROACH + np.linspace(0, length, 5)),
-                },
-            }
+    def write_map(self, path: Path, properties: Properties | None = None) -> None:
+        lines = {
+            name: self._degrees(border + APPROACH + np.linspace(0, length, 5))
             for (name, length), border in zip(self._lengths.items(), self._borders, strict=False)
-        ]
-        path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+        }
+        write_map(path, lines, properties)
 
     def write_drive(
         self,

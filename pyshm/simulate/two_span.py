@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyshm.simulate._truck import ring_down, step_crossing
+from pyshm.simulate._truck import step_crossing
 from pyshm.simulate.roughness import CLASS_A, road_profile
 from pyshm.simulate.two_span_bridge import ELEMENT, SENSORS, SPANS, Bridge, Damage, SlabModes, scenario
 
@@ -166,9 +166,7 @@ def _respond(
 ) -> NDArray[np.float64]:
     dt = 1 / (FS * _SUBSTEPS)
     omega = 2 / dt * np.sin(np.pi * modes.frequencies * dt)  # the integrator warps this back
-    exit_sample = int((len(modes.deck) - 1) * ELEMENT / speed * FS)
-    stepped = min(samples, exit_sample + _FILTER_REACH + 4)
-    fine = np.empty((len(omega), (stepped + _FILTER_REACH) * _SUBSTEPS), dtype=np.float32)
+    fine = np.empty((len(omega), (samples + _FILTER_REACH) * _SUBSTEPS), dtype=np.float32)
     step_crossing(
         omega,
         damping,
@@ -182,17 +180,7 @@ def _respond(
         dt,
         fine,
     )
-    modal = np.empty((len(omega), samples))
-    modal[:, :stepped] = _decimate(fine, stepped)
-    ring_down(modal, stepped, _step_poles(omega * dt, damping) ** _SUBSTEPS)
-    return modes.sensors @ modal
-
-
-def _step_poles(angle: NDArray[np.float64], damping: NDArray[np.float64]) -> NDArray[np.complex128]:
-    """What one step of the integrator multiplies each free mode by."""
-    determinant = 1 - 2 * damping * angle
-    real = (1 + determinant - angle**2) / 2
-    return np.asarray(real + 1j * np.sqrt(determinant - real**2), dtype=np.complex128)
+    return modes.sensors @ _decimate(fine, samples)
 
 
 def _decimate(fine: NDArray[np.float32], samples: int) -> NDArray[np.float32]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import linalg, sparse
-from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.sparse.linalg import eigsh
 
 SPANS = (10.0, 10.0)
 SENSORS = (2.5, 5.0, 7.5, 12.5, 15.0, 17.5)
@@ -174,19 +174,6 @@ def _ritz_basis(parts: list[sparse.csr_array], mass: sparse.csr_array, count: in
         factors = _stiffness_factors(*weather)
         stiffness = sum(factor * part for factor, part in zip(factors, parts, strict=True))
         start = np.ones(mass.shape[0])
-        modes.append(eigsh(stiffness, count, mass, 0, v0=start, OPinv=_inverse(stiffness))[1])
+        modes.append(eigsh(stiffness, count, mass, 0, v0=start)[1])
     basis = linalg.orth(np.hstack(modes), 1e-7)
     return basis @ np.linalg.inv(np.linalg.cholesky(basis.T @ (mass @ basis))).T
-
-
-def _inverse(stiffness: sparse.csr_array) -> LinearOperator:
-    """By banded Cholesky, several times faster here than a general sparse factorisation."""
-    lower = sparse.tril(stiffness)
-    bands = np.zeros((2 * (_ROWS + 3), stiffness.shape[0]), order="F")
-    bands[lower.row - lower.col, lower.col] = lower.data
-    factor = linalg.cholesky_banded(bands, lower=True)
-    return LinearOperator(
-        stiffness.shape,
-        lambda load: linalg.cho_solve_banded((factor, True), load, check_finite=False),
-        dtype=np.float64,
-    )
