@@ -29,6 +29,7 @@ class Arrival(NamedTuple):
     name: str  # from the inbox on
     van: str  # empty where no folder names one
     tracks: tuple[Path, ...]  # in its folder, those that are named like it first
+    own_track: Path | None  # the one with its name, or the only one beside the only drive
 
 
 def is_inbox(path: Path) -> bool:
@@ -46,10 +47,11 @@ def arrivals(inbox: Path, output: Path, van: str = "") -> Iterator[Arrival]:
     def within(folder: Path, prefix: str, van: str) -> Iterator[Arrival]:
         _, records, folders, _ = folder_contents(folder)
         tracks = sorted(path for path in folder.iterdir() if _is_track(path))
-        for path in [*records, *filter(_is_one_drive, folders)]:
-            if path not in tracks:
-                own = sorted(tracks, key=lambda track: not track.stem.startswith(path.stem))
-                yield Arrival(path, prefix + path.name, van, tuple(own))
+        drives = [path for path in [*records, *filter(_is_one_drive, folders)] if path not in tracks]
+        for path in drives:
+            ranked = sorted(tracks, key=lambda track: not track.stem.startswith(path.stem))
+            own = (track for track in tracks if track.stem == path.stem or len(tracks) == len(drives) == 1)
+            yield Arrival(path, prefix + path.name, van, tuple(ranked), next(own, None))
         for below in filterfalse(_is_one_drive, folders):
             if below.resolve() != output.resolve() and not any((below / name).exists() for name in _RESULTS):
                 dated = split_dated_folder(below.name)[0] or _PERIOD.fullmatch(below.name)

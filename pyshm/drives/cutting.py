@@ -88,8 +88,7 @@ def cut(
     else:
         start = start if track else zoned(start)
         route = read_track(track, start) if track else own_track(drive)
-        crossings = find_crossings(stretches, route, decks, wheelbase, start)
-        crossings = on_a_true_clock(crossings, drive, stretches, route, start, reading)
+        crossings = checked_crossings(drive, stretches, route, decks, wheelbase, start, reading)
 
     folder = prepared(output)
     files = save_drive(folder, Path(drive).name, crossings, label, vehicle)
@@ -120,26 +119,34 @@ def save_drive(
     return files
 
 
-def on_a_true_clock(
-    crossings: list[CutCrossing],
+def checked_crossings(
     drive: FilePath,
     stretches: Sequence[Record],
     track: Track,
+    bridges: Sequence[MappedBridge],
+    wheelbase: float | None,
     start: datetime | None,
     reading: Mapping[str, Any],
 ) -> list[CutCrossing]:
-    """Rejects those that a wrong `fs` would have misplaced."""
+    """As `find_crossings`, but those that a wrong `fs` would have misplaced are rejected."""
+    crossings = find_crossings(stretches, track, bridges, wheelbase, start)
     vouched = _vouched_until(crossings, stretches, track, start)
     if reading.get("fs") and crossings[-1].start > vouched and not states_rate(drive, **reading):
         return [one if one.start <= vouched else _adrift(one) for one in crossings]
     return crossings
 
 
+def period_of(stretches: Sequence[Record]) -> tuple[float, float]:
+    """When a drive begins and ends, on its own clock."""
+    offsets = offsets_of(stretches)
+    return min(offsets), max(offset + part.duration for offset, part in zip(offsets, stretches, strict=True))
+
+
 def _vouched_until(
     crossings: Sequence[CutCrossing], stretches: Sequence[Record], track: Track, start: datetime | None
 ) -> float:
     """How far into a drive its samples keep to the track, if only the user states their rate."""
-    first, last = stretches[0].offset, stretches[-1].offset + stretches[-1].duration
+    first, last = period_of(stretches)
     ends = track.fixes[[0, -1], 0] - timing_of(start, first, track).lead
     if np.abs(ends - [first, last]).max() <= CUTTING.together:
         return np.inf
@@ -158,8 +165,14 @@ def _adrift(crossing: CutCrossing) -> CutCrossing:
 
 
 def _listing_of(folder: Path, file: Path, label: str) -> Path:
-    """A record that was there already keeps its row, so a new label would be lost in silence."""
-    listing, line = find_row(folder, file)
+    """The one that holds `file`. A record that was there already keeps its label, so a new one is refused."""
+    name = file.relative_to(folder).as_posix()
+    listing, line = next(
+        (table, line)
+        for table in takewhile(Path.exists, numbered(folder / LISTING))
+        for line in table.read_text("utf-8", errors="replace").splitlines()
+        if name in line
+    )
     cells = next(csv.reader([line]))
     if label and label.isprintable() and len(cells) > 1 and safe_cell(label) not in cells:
         raise ValueError(
@@ -191,11 +204,7 @@ def find_crossings(
 
 
 def _during(track: Track, stretches: Sequence[Record], timing: Timing) -> Track:
-    offsets = offsets_of(stretches)
-    first, last = (
-        min(offsets),
-        max(offset + part.duration for offset, part in zip(offsets, stretches, strict=True)),
-    )
+    first, last = period_of(stretches)
     times = track.fixes[:, 0] - timing.lead
     if not ((times >= first) & (times <= last)).any():
         spans = [timing.date(time) or f"{time:.0f} s" for time in (first, last, times[0], times[-1])]
@@ -219,7 +228,7 @@ def save_crossing(
     assert crossing.record is not None
     shifts = sorted(range(-_RECUT_SECONDS, _RECUT_SECONDS + 1), key=abs)
     stem, *other_stems = (_stem(crossing, shift) for shift in shifts)
-    subfolder = folder / folder_name(crossing.bridge)
+    subfolder = folder / _folder_name(crossing.bridge)
     row: dict[str, object] = {
         "label": label,
         "bridge": crossing.bridge,
@@ -285,17 +294,6 @@ def save_rejection(folder: Path, crossing: CutCrossing, place: str) -> None:
         add_row(folder / REJECTIONS, _widened([folder / REJECTIONS], row, [later]), unless_it_has=mark)
 
 
-def find_row(folder: Path, file: Path) -> tuple[Path, str]:
-    """The listing in `folder` that holds a saved record, and the record's line in it."""
-    name = file.relative_to(folder).as_posix()
-    return next(
-        (table, line)
-        for table in takewhile(Path.exists, numbered(folder / LISTING))
-        for line in table.read_text("utf-8", errors="replace").splitlines()
-        if name in line
-    )
-
-
 def describe_crossing(crossing: CutCrossing) -> dict[str, Any]:
     """The fields that `cut --json` and the logger's journal share."""
     fields = {"time": iso_time(crossing.time), "bridge": crossing.bridge, "direction": crossing.direction}
@@ -306,7 +304,7 @@ def describe_crossing(crossing: CutCrossing) -> dict[str, Any]:
     return {**fields, "speed": crossing.speed, "ends": crossing.ends, "fs": crossing.record.fs}
 
 
-def folder_name(bridge: str) -> str:
+def _folder_name(bridge: str) -> str:
     """A name that is safe as a path. Where characters had to go, a checksum keeps it apart from others."""
     plain = re.sub(r"\W+", "-", bridge).strip("-")[:_LONGEST_NAME]
     if plain.replace("-", " ") == bridge or plain == bridge:

@@ -16,7 +16,7 @@ from pyshm.dataset.identity import digest
 from pyshm.dataset.ledger import LEDGER, TakenDrive, add_to_ledger, read_ledger
 from pyshm.drives.arrivals import Arrival, arrivals
 from pyshm.drives.cutter import CutCrossing
-from pyshm.drives.cutting import NoCrossingError, find_crossings, on_a_true_clock, prepared, save_drive, zoned
+from pyshm.drives.cutting import NoCrossingError, checked_crossings, period_of, prepared, save_drive, zoned
 from pyshm.drives.roads import DeckGrid, roads_of
 from pyshm.errors import RecordError, refusing_damage
 from pyshm.files import FilePath, locked
@@ -24,7 +24,7 @@ from pyshm.readers.bridges import MappedBridge
 from pyshm.readers.dates import from_epoch, posix
 from pyshm.readers.formats.bundles import device_of
 from pyshm.readers.maps import read_bridges
-from pyshm.readers.tracks import Track, offsets_of, own_track, read_drive, read_track, timing_of
+from pyshm.readers.tracks import Track, own_track, read_drive, read_track, timing_of
 from pyshm.record import Record
 
 
@@ -127,12 +127,13 @@ class _Job:
         stretches = read_drive(arrival.path, **self.reading)
         name, track, start = _track_of(arrival, stretches)
         try:
-            crossings = find_crossings(stretches, track, self.decks, self.wheelbase, start)
-            crossings = on_a_true_clock(crossings, arrival.path, stretches, track, start, self.reading)
+            crossings = checked_crossings(
+                arrival.path, stretches, track, self.decks, self.wheelbase, start, self.reading
+            )
         except NoCrossingError:
             crossings = []
         timing = timing_of(start, stretches[0].offset, track)
-        first, last = stretches[0].offset, offsets_of(stretches)[-1] + stretches[-1].duration
+        first, last = period_of(stretches)
         times = track.fixes[:, 0] - timing.lead
         saved = sum(bool(crossing.record) for crossing in crossings)
         return drive._replace(
@@ -149,15 +150,13 @@ class _Job:
 def _track_of(arrival: Arrival, stretches: Sequence[Record]) -> tuple[str, Track, datetime | None]:
     """The drive's own, or else the one beside it from the same time; and the drive's start."""
     start = stretches[0].start
-    try:
+    with suppress(ValueError):
         return "", own_track(arrival.path), zoned(start)
-    except ValueError:
-        pass
+    if arrival.own_track:
+        return arrival.own_track.name, read_track(arrival.own_track, start), start
     began = posix(start) if start else np.nan
-    ended = began + offsets_of(stretches)[-1] + stretches[-1].duration - stretches[0].offset
+    ended = began + np.ptp(period_of(stretches))
     for path in arrival.tracks:
-        if path.stem == arrival.path.stem or len(arrival.tracks) == 1:
-            return path.name, read_track(path, start), start
         first, last = _period(path, path.stat().st_mtime_ns)
         if first < ended and last > began:
             return path.name, read_track(path, start), start

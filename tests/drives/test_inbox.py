@@ -137,6 +137,15 @@ def test_a_bad_drive_stops_nothing_and_is_an_error_once(capsys):
     assert (run(), vehicles()) == (0, {"van": 9})
 
 
+def test_a_drive_whose_track_is_late_is_not_cut_by_another_days_undated_one():
+    for day, name in enumerate(["monday", "tuesday"]):
+        upload(day, f"van/{name}")
+        Path(f"inbox/van/{name}.nmea").unlink()
+    fixes = np.array(trip_on(0).fixes) - [MONDAY.timestamp(), 0, 0, 0]
+    np.savetxt("inbox/van/monday.csv", fixes, "%.8f", ",", header="time,lat,lon,speed", comments="")
+    assert (run(), vehicles()) == (1, {"van": 3})
+
+
 def test_an_upload_that_was_half_done_is_cut_again():
     upload(0, "van/monday")
     track = Path("inbox/van/monday.nmea")
