@@ -64,7 +64,8 @@ class Cutter:
         if channels:
             units = zip(channels, Record(np.eye(len(channels)), 1, channels, unit).units, strict=True)
             unit = joint_unit([ANGULAR_RATE if name in GYROSCOPE else own for name, own in units])
-        self._samples = SampleBuffer(longest + CUTTING.context_seconds, channels, unit)
+        self.memory = longest + CUTTING.context_seconds  # s of samples that a crossing may need
+        self._samples = SampleBuffer(self.memory, channels, unit)
 
     @property
     def pending_since(self) -> float:
@@ -118,9 +119,8 @@ class Cutter:
 
         cut = replace(cut, speed=round(motion.length / (ends.front_off - ends.front_on), 2))
         if source == "joints":
-            cut = replace(
-                cut, track_late=motion.time_at(motion.length / 2) - (ends.rear_on + ends.front_off) / 2
-            )
+            middle = (ends.rear_on + ends.front_off) / 2
+            cut = replace(cut, track_late=motion.time_at(motion.length / 2) - middle)
         if passage.source == "markers" and motion.length < CUTTING.longest_test_beam:
             return cut
         on, off = ends.front_on - lead, ends.front_off - lead
@@ -159,10 +159,8 @@ def _window(passage: Passage, wheelbase: float | None) -> tuple[float, float]:
 def _road(motion: Motion, ends: Ends) -> tuple[float, float]:
     """The times between which the road either side is kept."""
     on, off = np.interp([ends.front_on, ends.front_off], motion.times, motion.distances)
-    first, last = (
-        max(motion.time_at(on - CUTTING.road), motion.steady[0]),
-        min(motion.time_at(off + CUTTING.road), motion.steady[1]),
-    )
+    first = max(motion.time_at(on - CUTTING.road), motion.steady[0])
+    last = min(motion.time_at(off + CUTTING.road), motion.steady[1])
     return min(first, ends.front_on), max(last, ends.front_off)
 
 

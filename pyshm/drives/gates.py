@@ -5,7 +5,6 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -48,7 +47,7 @@ class Passage:
     bridge_id: str = ""
 
 
-def longest_passage(length: float) -> float:
+def _longest_passage(length: float) -> float:
     """Seconds that a crossing may take, which bounds what has to be held in memory."""
     return max(CUTTING.longest_seconds, length / CUTTING.slowest_mean_speed)
 
@@ -87,7 +86,7 @@ def judge_passage(candidate: PossiblePassage, track: Floats, clock_error: float)
     if silence > CUTTING.longest_silence:  # the road may have bent anywhere meanwhile
         fault = f"no GPS fix for {silence:.0f} s"
         return replace(passage, start=middle, fault=fault) if margin < 4 * CUTTING.maybe_on_deck else None
-    if after - before > longest_passage(bridge.length):
+    if after - before > _longest_passage(bridge.length):
         fault = f"stopped on or beside the deck, for {after - before:.0f} s in all"
         return replace(passage, fault=fault) if margin < CUTTING.maybe_on_deck else None
 
@@ -97,9 +96,8 @@ def judge_passage(candidate: PossiblePassage, track: Floats, clock_error: float)
     away = np.hypot(along - ends, beside - np.interp(middle, *curve)) * np.where(ends, 1, -1)
     along = np.where((times <= before) | ((times >= after) & (along > bridge.length)), ends + away, along)
     # That fails far from the deck, where speeds say more, if there are any.
-    placed = ((times >= before - CUTTING.near_seconds) & (times <= after + CUTTING.near_seconds)) | np.isnan(
-        speeds
-    )
+    close = (times >= before - CUTTING.near_seconds) & (times <= after + CUTTING.near_seconds)
+    placed = close | np.isnan(speeds)
     grid, distances = smooth(times[placed], along[placed], speeds[placed])
     scatter = np.std((along - np.interp(times, grid, distances))[placed])
     speed = np.gradient(distances, grid)
@@ -120,12 +118,6 @@ def judge_passage(candidate: PossiblePassage, track: Floats, clock_error: float)
         return None
     if abs(drift) - wander > bridge.length * math.sin(CUTTING.steepest_heading):
         return None
-    # A straight road shows its heading better over a longer way, but so looks a deck between two bends.
-    legs = np.interp([start - CUTTING.leg_seconds, start, end, end + CUTTING.leg_seconds], *curve)
-    leg = CUTTING.leg_seconds * max(speed.mean(), CUTTING.stopped)
-    slants = np.diff(legs) * np.sign(drift) / np.array([leg, bridge.length, leg])
-    surely = (abs(drift) - CUTTING.position_error - bend_error) / bridge.length
-    aslant = bool(max(slants.min(), surely) > math.sin(CUTTING.doubtful_heading))
     if any(_runs_nearer(other, near, start, end, offset) for other in candidate.neighbours):
         return None
 
@@ -137,6 +129,7 @@ def judge_passage(candidate: PossiblePassage, track: Floats, clock_error: float)
     if distances[-1] < bridge.length:
         return replace(passage, fault="no GPS fix past the deck: the track ends there")
 
+    aslant = abs(drift) > bridge.length * math.sin(CUTTING.doubtful_heading)
     unconfirmed = ""
     if margin > CUTTING.on_deck:
         unconfirmed = f"passed {offset:.0f} m beside the deck's centre line, and felt no joints"
@@ -149,16 +142,15 @@ def judge_passage(candidate: PossiblePassage, track: Floats, clock_error: float)
     elif bridge.joints:
         unconfirmed = "the joints' bumps were not found"
     stretch = CUTTING.stretch_by_speeds if np.isfinite(speeds).all() else CUTTING.stretch_by_positions
-    unseen = CUTTING.unseen_acceleration * silence**2 / 8
+    # However long the deck, the positions at its two ends bound the error of the distance between them.
+    driven_error = min(stretch * bridge.length, 1.5 * CUTTING.position_error)
     grid, distances = _driven_on(grid, distances, track, bridge)
     motion = Motion(
         grid,
         distances,
         bridge.length,
-        shift_error=math.hypot(CUTTING.position_error, clock_error * speed.mean(), bend_error, unseen),
-        length_error=math.hypot(
-            CUTTING.drawing_error, min(stretch * bridge.length, 1.5 * CUTTING.position_error), unseen / 4
-        ),
+        shift_error=math.hypot(CUTTING.position_error, clock_error * speed.mean(), bend_error),
+        length_error=math.hypot(CUTTING.drawing_error, driven_error),
         steady=_steady(grid, distances, start, end, CUTTING.steady_share * speed.mean()),
     )
     return replace(
@@ -194,7 +186,7 @@ def _driven_on(
     """The motion carried on to both ends of the track, wherever the road may wind."""
     seconds, speeds = np.diff(track[:, 0]), (track[:-1, 3] + track[1:, 3]) / 2
     chords = np.abs(np.diff(bridge.on_plane(track[:, 1], track[:, 2])))
-    steps = np.where(np.isfinite(speeds), speeds * seconds, chords) * (seconds <= CUTTING.longest_silence)
+    steps = np.where(np.isfinite(speeds), speeds * seconds, chords)
     driven = np.append(0, np.cumsum(steps))
     first, last = np.searchsorted(track[:, 0], times[[0, -1]])
     earlier = driven[:first] - driven[first] + distances[0]
@@ -240,7 +232,7 @@ class Gates:
         self._bridges = bridges
         self._starts = np.array([_in_space(*bridge.line[0][::-1]) for bridge in bridges]).reshape(-1, 3)
         self._reach = np.array([bridge.length + CUTTING.watch_radius for bridge in bridges])
-        self.longest = longest_passage(max((bridge.length for bridge in bridges), default=0))
+        self.longest = _longest_passage(max((bridge.length for bridge in bridges), default=0))
         self.clock_error = Timing(0.0).error
         self._searched_from, self._room = _in_space(0, 0), 0.0  # m from there to the nearest reach
         self._fixes: deque[Fix] = deque()
@@ -257,9 +249,8 @@ class Gates:
                 self._fixes[-1] = fix
             return
         previous = self._fixes[-1] if self._fixes else fix
-        while len(self._fixes) > 1 and self._fixes[1].time < previous.time - 2 * (
-            self.longest + CUTTING.context_seconds
-        ):
+        oldest = previous.time - 2 * (self.longest + CUTTING.context_seconds)
+        while len(self._fixes) > 1 and self._fixes[1].time < oldest:
             self._fixes.popleft()
         self._fixes.append(fix)
 
@@ -309,10 +300,8 @@ class Gates:
         along, beside = (row[0] for row in bridge.locate(np.array([fix.latitude]), np.array([fix.longitude])))
         past = along - min(max(along, 0), bridge.length)
         # The road may turn a corner right at the end of the deck.
-        if (
-            past
-            and math.hypot(past, max(abs(beside) - bridge.width / 2 - CUTTING.on_deck, 0)) > CUTTING.clearance
-        ):
+        aside = max(abs(beside) - bridge.width / 2 - CUTTING.on_deck, 0)
+        if past and math.hypot(past, aside) > CUTTING.clearance:
             side = 1 if past > 0 else -1
             if last and last.side != side:
                 self._propose(index, last, fix)
@@ -346,13 +335,8 @@ def _in_space(latitude: float, longitude: float) -> tuple[float, float, float]:
     return across * math.cos(east), across * math.sin(east), _EARTH_RADIUS * math.sin(north)
 
 
-class SmoothPath(NamedTuple):
-    times: Floats
-    positions: Floats
-
-
-def smooth(times: Floats, positions: Floats, speeds: Floats | None = None) -> SmoothPath:
-    """Least squares on one axis: near the positions and the known speeds, with little acceleration."""
+def smooth(times: Floats, positions: Floats, speeds: Floats | None = None) -> tuple[Floats, Floats]:
+    """Even times, and a path on one axis that is near the positions and speeds, with little acceleration."""
     count = int(np.clip((times[-1] - times[0]) / CUTTING.track_step, 2, CUTTING.most_steps)) + 1
     grid, step = np.linspace(times[0], times[-1], count, retstep=True)
     unknowns = np.eye(count)
@@ -367,4 +351,4 @@ def smooth(times: Floats, positions: Floats, speeds: Floats | None = None) -> Sm
         rows.append(at_fixes[known] @ np.gradient(unknowns, step, axis=0) / CUTTING.speed_error)
         targets.append(speeds[known] / CUTTING.speed_error)
     design, target = np.vstack(rows), np.concatenate(targets)
-    return SmoothPath(grid, np.linalg.solve(design.T @ design, design.T @ target))
+    return grid, np.linalg.solve(design.T @ design, design.T @ target)

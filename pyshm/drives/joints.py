@@ -11,7 +11,7 @@ from pyshm.drives.gates import Motion
 from pyshm.drives.settings import CUTTING
 from pyshm.record import Floats
 
-_TINY, _ROUNDING = 1e-300, 1e-14
+_TINY = 1e-30  # of energy: a coarse sensor on a smooth road may read the same all along
 
 
 class Bump(NamedTuple):
@@ -25,95 +25,57 @@ def find_bumps(data: Floats, width: float) -> list[Bump]:
     A bump is what a linear predictor fails to foresee. That hides the road's roughness and the
     ringing of the suspension, in which the next axle's bump would otherwise be lost.
     """
-    # At a high rate, energies are compared in bins of about half a cell: finer detail only costs time.
-    size = max(1, int(width / CUTTING.cells_in_bump / 2))
-    bins = max(1, round(width / CUTTING.cells_in_bump / size))  # in a cell
-    cell, span = bins * size, bins * CUTTING.cells_in_bump
-    channels, steps = np.array(list(map(_centred, data))), np.zeros(data.shape[1])
+    span = CUTTING.cells_in_bump
+    cell = max(1, round(width / span))  # samples
+    channels = np.array(list(map(_centred, data)))
+    # An axle feels a bump as a click from one sample to the next, and the body as a thud over several.
+    energies = _in_cells(_prediction_errors(channels) ** 2, cell)
+    if cell > 1:
+        energies = np.vstack([energies, _prediction_errors(_in_cells(channels, cell)) ** 2])
+    strength = _over_the_road(energies, span).max(0)
     # The predictor depends on where the window begins. The steepest step does not, so it marks the bump.
-    steps[:-cell] = ((channels[:, cell:] - channels[:, :-cell]) ** 2).sum(0)
-    clicks, coarse = _binned(_prediction_errors(channels, 1) ** 2, size), _binned(channels, size)
-    thuds = [_prediction_errors(_sums_ahead(coarse, n), n) ** 2 for n in {bins, 2 * bins} - {1}]
-    strength = _onsets(np.vstack([clicks, *thuds]), span).max(0)
+    steps = ((channels[:, cell:] - channels[:, :-cell]) ** 2).sum(0)
 
     bumps = []
     strong = np.flatnonzero(strength >= CUTTING.weakest_bump)
     for onset in strong[np.argsort(-strength[strong], kind="stable")].tolist():
         if strength[onset]:
-            bumps.append(
-                Bump(_summit(steps, (onset + span // 2) * size, span * size), float(strength[onset]))
-            )
+            first, stop = max(0, onset - span // 2) * cell, (onset + 3 * span // 2) * cell + 1
+            bumps.append(Bump(first + int(steps[first:stop].argmax()), float(strength[onset])))
             strength[max(0, onset - 2 * span) : onset + 2 * span] = 0
     return bumps
 
 
 def _centred(channel: Floats) -> Floats:
     """With zero for what is not finite."""
-    centred, holes = channel.astype(float), np.flatnonzero(~np.isfinite(channel))
-    centred[holes] = 0
-    centred -= centred.sum() / max(len(centred) - len(holes), 1)
-    centred[holes] = 0
-    return centred
+    finite = np.isfinite(channel)
+    return np.where(finite, channel - channel[finite].sum(dtype=float) / max(finite.sum(), 1), 0)
 
 
-def _binned(x: Floats, size: int) -> Floats:
-    return x[:, : x.shape[1] // size * size].reshape(len(x), -1, size) @ np.ones(size) if size > 1 else x
+def _in_cells(x: Floats, cell: int) -> Floats:
+    return x[:, : x.shape[1] // cell * cell].reshape(len(x), -1, cell) @ np.ones(cell)
 
 
-def _middle(x: Floats) -> Floats:
-    """The median along the last axis, or the value just above it. It is several times faster than NumPy's."""
-    return np.asarray(np.partition(x, x.shape[-1] // 2)[..., x.shape[-1] // 2])
-
-
-def _sums_ahead(rows: Floats, count: int) -> Floats:
-    return np.array([np.convolve(row, np.ones(count))[count - 1 :] for row in rows])
-
-
-def _prediction_errors(signals: Floats, stride: int) -> Floats:
-    """What is left after predicting each sample from those 1, 2, ... strides before it."""
+def _prediction_errors(signals: Floats) -> Floats:
+    """What is left after predicting each sample from the few before it."""
     order, errors = CUTTING.predictor_order, np.zeros_like(signals)
-    if signals.shape[1] < 4 * (reach := order * stride):
+    if signals.shape[1] < 4 * order:
         return errors
-    starts = sliding_window_view(signals, signals.shape[1] - reach, axis=1)[:, ::stride]
-    lagged = starts[..., :: max(stride, starts.shape[2] // CUTTING.most_rows)].copy()
-    # Weighting the loud samples down keeps the predictor from fitting the very bumps it should miss.
-    weighted, taps = lagged, np.ones((len(signals), 1, order + 1))
-    for refit in range(3):
-        if refit:
-            misses = np.abs(taps @ lagged)
-            usual = 4 * _middle(misses)[..., None] + _TINY
-            weighted = lagged * (usual / np.maximum(misses, usual))
-        gram = weighted @ weighted.swapaxes(1, 2)
-        ridge = (_ROUNDING * gram[:, :1, :1] + _TINY) * np.eye(order)
-        taps[:, 0, :-1] = -np.linalg.solve(gram[:, :-1, :-1] + ridge, gram[:, :-1, -1:])[..., 0]
-    for signal, own, error in zip(signals, taps[:, 0], errors, strict=True):
-        for phase in range(stride):
-            error[reach + phase :: stride] = np.correlate(signal[phase::stride], own)
-    errors[:, -stride:] = 0  # these sums ran off the end
+    for signal, error in zip(signals, errors, strict=True):
+        rows = sliding_window_view(signal, order + 1)[:: max(1, len(signal) // CUTTING.most_rows)]
+        taps = np.linalg.lstsq(rows[:, :-1], rows[:, -1], rcond=None)[0]
+        error[order:] = np.correlate(signal, np.append(-taps, 1))
     return errors
 
 
-def _onsets(energies: Floats, span: int) -> Floats:
-    """Energy just ahead of each sample, over that of the road or of a bump still dying away."""
-    ahead = _sums_ahead(energies, span)
+def _over_the_road(energies: Floats, span: int) -> Floats:
+    """The energy in the `span` cells from each one on, over the road's usual energy."""
+    ahead = np.array([np.convolve(row, np.ones(span))[span - 1 :] for row in energies])
     # A deck may be rougher than its approaches, so the road is also measured close by.
     sparse = np.pad(ahead[:, ::span], [(0, 0), (CUTTING.nearby,) * 2], "symmetric")
-    nearby = np.sort(sliding_window_view(sparse, 2 * CUTTING.nearby + 1, axis=1))
-    road = np.repeat(nearby[..., CUTTING.nearby], span, axis=1)[:, : ahead.shape[1]]
-    road[:, 2 * span :] = np.maximum(road[:, 2 * span :], ahead[:, : -2 * span])
-    # The second term is for a road so smooth that the sensor reads the same all along.
-    floor = np.maximum(_middle(ahead), 1e-6 * ahead.max(1)) + _TINY
-    return np.asarray(ahead / np.maximum(road, floor[:, None]))
-
-
-def _summit(heights: Floats, at: int, reach: int) -> int:
-    """Climb from `at` to a point with nothing higher within `reach`."""
-    while True:
-        first = max(0, at - reach)
-        highest = first + int(heights[first : at + reach + 1].argmax())
-        if highest == at:
-            return at
-        at = highest
+    nearby = np.sort(sliding_window_view(sparse, 2 * CUTTING.nearby + 1, axis=1))[..., CUTTING.nearby]
+    road = np.maximum(nearby, np.median(sparse, axis=1, keepdims=True)) + _TINY
+    return np.asarray(ahead / np.repeat(road, span, axis=1)[:, : ahead.shape[1]])
 
 
 class Ends(NamedTuple):
@@ -163,15 +125,13 @@ def find_joints(data: Floats, times: Floats, motion: Motion, wheelbase: float | 
     bumps = find_bumps(data, bump_length / speed / (times[1] - times[0]))
     margin = _search_margin(motion, wheelbase)
     near_an_end = np.minimum(abs(place), abs(place - motion.length)) < margin
-    # The antenna may be anywhere along the vehicle.
-    shift_error = math.hypot(motion.shift_error, (wheelbase or CUTTING.usual_wheelbase) / 2)
+    shift_error, length_error = motion.shift_error, motion.length_error
 
     axles = []
-    for entering, leaving in combinations(
-        sorted([b for b in bumps if near_an_end[b.sample]][: CUTTING.most_bumps]), 2
-    ):
+    candidates = [bump for bump in bumps if near_an_end[bump.sample]][: CUTTING.most_bumps]
+    for entering, leaving in combinations(sorted(candidates), 2):
         entry, exit_ = place[entering.sample], place[leaving.sample] - motion.length
-        misfit = (((entry + exit_) / 2 / shift_error) ** 2 + ((exit_ - entry) / motion.length_error) ** 2) / 2
+        misfit = (((entry + exit_) / 2 / shift_error) ** 2 + ((exit_ - entry) / length_error) ** 2) / 2
         if misfit < CUTTING.joint_tolerance**2 / 2 and leaving.sample > entering.sample:
             axles.append(_BumpPair(entering, leaving, misfit))
 
@@ -184,9 +144,7 @@ def find_joints(data: Floats, times: Floats, motion: Motion, wheelbase: float | 
         spacing = _spacing_misfit(lags, wheelbase, bump_length)
         if rear.entering < front.leaving and spacing < CUTTING.joint_tolerance**2 / 2:
             misfit = (front.misfit + rear.misfit) / 2 + spacing
-            matches.append(
-                (front.evidence + rear.evidence - misfit - 2 * math.log(CUTTING.weakest_bump), front, rear)
-            )
+            matches.append((front.evidence + rear.evidence - misfit, front, rear))
     if not matches:
         return None
     _, front, rear = max(matches)
@@ -198,10 +156,8 @@ def find_joints(data: Floats, times: Floats, motion: Motion, wheelbase: float | 
     road = [bump for bump in bumps if not on - reach < place[bump.sample] < off + behind - on + reach]
     ends = [max(bump.strength for bump in pair) for pair in (chosen[:2], chosen[2:])]
     pairs = _pairs_as_good(ends, _obstacles(road, place, reach), (front.misfit + rear.misfit) / 2)
-    if (
-        2 * math.pi * shift_error * motion.length_error * pairs
-        > CUTTING.false_joints * (np.ptp(place) - off + on) ** 2
-    ):
+    by_chance = 2 * math.pi * shift_error * length_error * pairs / (np.ptp(place) - off + on) ** 2
+    if by_chance > CUTTING.false_joints:
         return None
     front_on, rear_on, front_off, _ = (float(times[bump.sample]) for bump in chosen)
     return Ends(front_on, rear_on, front_off, all(bump.strength >= CUTTING.clear_bump for bump in chosen))

@@ -13,7 +13,6 @@ class CuttingSettings:
     # Assumed, not measured. They set how the track is smoothed, and how far from the gates joints are sought.
     speed_error = 0.3  # m/s, of a receiver's Doppler speed
     acceleration = 1.0  # m/s², typical
-    unseen_acceleration = 0.25  # m/s², kept up from one fix to the next
     bend_error = 1.5  # times the gap between a curve through the fixes and straight lines between them
     drawing_error = 1.0  # m, in a deck's length
     stretch_by_speeds = 0.01  # error of a distance driven, as a share of it
@@ -30,7 +29,6 @@ class CuttingSettings:
     maybe_on_deck = 12.0  # m; up to here, the joints decide
     steepest_heading = math.radians(25)
     doubtful_heading = math.radians(20)  # from here to the steepest, the joints decide
-    leg_seconds = 3.0  # over which the heading is taken before and after it
     worst_fit = 12.0  # m rms
     fastest = 70.0  # m/s
     stopped = 1.0  # m/s

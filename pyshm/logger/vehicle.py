@@ -9,7 +9,6 @@ from pyshm.dataset.register import Register
 from pyshm.driveby.prediction import classify
 from pyshm.drives.cutter import CutCrossing, Cutter
 from pyshm.drives.cutting import describe_crossing, save_crossing, save_rejection
-from pyshm.drives.gates import longest_passage
 from pyshm.drives.settings import CUTTING
 from pyshm.errors import RecordError
 from pyshm.logger.config import VehicleConfig, load_model
@@ -41,8 +40,8 @@ def load_site(vehicle: VehicleConfig, feed: Feed) -> tuple[list[MappedBridge], d
 
 def log_crossings(vehicle: VehicleConfig, feed: Feed, output: Output) -> Iterator[JournalLine]:
     bridges, models = load_site(vehicle, feed)
-    longest = longest_passage(max(bridge.length for bridge in bridges))
-    spool = Spool(output.folder, feed, longest + CUTTING.context_seconds)
+    cutter = Cutter(bridges, feed.channels, feed.unit, vehicle.wheelbase)
+    spool = Spool(output.folder, feed, cutter.memory)
     if left := spool.left_over():
         reported = output.latest()
         events = (event for event in left.events if isinstance(event, Event))
@@ -51,7 +50,6 @@ def log_crossings(vehicle: VehicleConfig, feed: Feed, output: Output) -> Iterato
                 yield _keep(crossing, vehicle, None, models, output) | {"recovered": True}
     spool.clear()
 
-    cutter = Cutter(bridges, feed.channels, feed.unit, vehicle.wheelbase)
     for crossing in cutter.run(_spooled(feed, spool, cutter)):
         if feed.learn_delay and crossing.track_late is not None and crossing.speed:
             feed.learn_delay(crossing.track_late, crossing.speed)

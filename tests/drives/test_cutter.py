@@ -5,12 +5,14 @@ import pytest
 
 from pyshm.drives.cutter import Cutter
 from pyshm.drives.cutting import find_crossings
+from pyshm.drives.gates import Gates
 from pyshm.readers.bridges import MappedBridge, metres_per_degree
 from pyshm.readers.tracks import Track, play
 from pyshm.record import GYROSCOPE
-from pyshm.signal.stream import Block, Timing
-from pyshm.simulate.drive import drive
+from pyshm.signal.stream import Block, Fix, Timing
+from pyshm.simulate.drive import Deck, drive
 from tools.evaluate.cut import Tally, on_ordinary_road, track_of
+from tools.evaluate.flyovers import accepted
 
 FS = 400.0
 TIMES = np.arange(int(40 * FS)) / FS
@@ -40,6 +42,7 @@ def cut(
     clock=1.0,
     block=2000,
     channels=None,
+    speeds=1.0,
     **settings,
 ):
     data = shaking(places) if data is None else data
@@ -49,7 +52,7 @@ def cut(
             TIMES,
             50 + lateral / NORTH,
             5 + (places + 2) / EAST,
-            np.abs(np.gradient(places + 1j * lateral) * FS),
+            speeds * np.abs(np.gradient(places + 1j * lateral) * FS),
         ]
     )
     track = Track(rows[:: int(FS)][fixes], dated=False)
@@ -97,6 +100,11 @@ def test_two_axles_felt_by_one_sensor_are_cut_to_when_both_are_on(wheelbase):
     assert (crossing.start, crossing.end) == pytest.approx((20.27, 23), abs=0.04)
 
 
+def test_a_carts_axles_are_told_apart_by_its_wheelbase():
+    (crossing,) = cut(data=shaking(bumps=(0, 0.5, 30, 30.5)), wheelbase=0.5)
+    assert (crossing.start, crossing.end) == pytest.approx((20.05, 23), abs=0.02)
+
+
 @pytest.mark.parametrize("block", [7, 100_000])
 def test_the_size_of_the_blocks_does_not_matter(block):
     np.testing.assert_array_equal(cut(block=block)[0].record.data, cut()[0].record.data)
@@ -131,6 +139,7 @@ JITTERED = TIMES + np.random.default_rng(1).uniform(-0.2, 0.2, len(TIMES)) / FS
         ({"data": np.zeros((1, len(TIMES)))}, "dead"),
         ({"fixes": np.r_[:15, 30:40]}, "no GPS fix for 16 s"),
         ({"fixes": np.r_[:22]}, "track ends"),
+        ({"places": STEADY - 45 * np.isin(TIMES, [16, 17, 18]), "data": shaking()}, "jumps about"),
         ({"data": shaking(bumps=()), "left": 13}, "13 m beside"),
         ({"data": FAINT, "left": 13}, "13 m beside"),
         ({"data": shaking(bumps=()), "left": 0.5 * (STEADY - 13)}, "at a slant"),
@@ -151,6 +160,7 @@ def test_a_rejected_crossing_has_its_reason(settings, reason):
         {"fixes": np.r_[:25]},
         {"left": 13},
         {"data": FAINT},
+        {"fixes": np.r_[:13, 23:40], "places": 1.8 * STEADY},  # lost from far before the deck
         {"data": np.where(TIMES == 19, np.nan, shaking())},
     ],
 )
@@ -163,13 +173,38 @@ def test_trouble_off_the_deck_costs_no_crossing(settings):
     [
         {"left": 20},
         {"left": STEADY - 15},
+        {"places": 3**0.5 * STEADY + 15, "left": STEADY},
         {"places": -STEADY, "bridges": [deck(oneway=True)]},
         {"places": np.minimum(STEADY, -3)},
     ],
-    ids=["parallel road", "road underneath", "against the traffic", "parked before it"],
+    ids=["parallel road", "road underneath", "at 30 degrees", "against the traffic", "parked before it"],
 )
 def test_other_roads_are_no_crossings(settings):
     assert cut(**settings) == []
+
+
+def passages(times, places, speeds=np.nan, length=30):
+    gates = Gates([MappedBridge("A", ((5, 50), (5 + length / EAST, 50)))])
+    for row in np.broadcast(times, 50, 5 + np.divide(places, EAST), speeds):
+        gates.add(Fix(*row))
+    gates.finish()
+    return list(gates.take(np.inf))
+
+
+def test_a_receiver_may_correct_its_clock_repeat_itself_or_wake_up_far_away():
+    seconds = np.arange(40.0)
+    (stepped,) = passages(seconds - 18 * (seconds >= 12), 10 * seconds - 200)
+    assert (stepped.start, stepped.motion.time_at(-50)) == pytest.approx((2, -3), abs=0.1)
+    (once,) = passages(seconds, 10 * seconds - 200, 10)
+    (twice,) = passages(seconds.repeat(2), 10 * seconds.repeat(2) - 200, [np.nan, 10] * 40)
+    assert twice.motion.length_error == once.motion.length_error
+    assert passages([0, 1, 9000, 9001], [-20_000, -20_010, 20_000, 20_010]) == []
+
+
+def test_a_crawl_that_outlasts_the_samples_in_memory_is_rejected_as_such():
+    seconds = np.arange(400.0)
+    (crawl,) = passages(seconds, 1.5 * seconds - 100, length=300)
+    assert "s in all" in crawl.fault
 
 
 def roads(crossing):
@@ -184,6 +219,11 @@ def test_the_road_either_side_is_kept_beside_the_deck():
     assert roads(whole) == pytest.approx((80, 80), abs=1)
     assert whole.record.offset + np.array(whole.deck) == pytest.approx((20, 23), abs=0.04)
     assert (whole.length, whole.direction, whole.record.channels) == (pytest.approx(30), "forward", ("z",))
+
+
+def test_the_road_after_the_deck_waits_for_a_sparse_fix():
+    (found,) = cut(2 * STEADY, fixes=np.s_[2::10])
+    assert roads(found.crossing) == pytest.approx((80, 80), abs=1)
 
 
 def waiting(first, last):
@@ -248,11 +288,24 @@ def test_of_twin_decks_the_nearer_is_crossed():
     assert [crossing.bridge for crossing in cut(left=6, bridges=twins)] == ["A"]
 
 
-def test_a_viaduct_with_a_joint_at_every_pier():
+def test_a_deck_that_crosses_another_is_not_its_twin():
+    over = MappedBridge("B", tuple((5 + 15 / EAST, 50 + side / NORTH) for side in (-15, 15)))
+    assert [crossing.bridge for crossing in cut(left=2, bridges=[deck(), over])] == ["A"]
+
+
+@pytest.mark.parametrize("length", [8, 40])
+def test_a_winding_road_under_a_deck_at_30_degrees_is_no_crossing(length):
+    trip = drive(300, 20, decks=(Deck("A", length, 6.0),), spacing=150, speed=8, bend_radius=60)
+    assert len(trip.crossings) > 5
+    assert [accepted(trip.fixes, trip.bridges, angle) for angle in (0, 30)] == [len(trip.crossings), 0]
+
+
+@pytest.mark.parametrize("speeds", [1.0, np.nan])
+def test_a_viaduct_with_a_joint_at_every_pier(speeds):
     viaduct = MappedBridge("viaduct", ((5, 50), (5 + 600 / EAST, 50)))
     places = 20 * TIMES - 100
-    bumps = [pier + axle for pier in range(0, 601, 20) for axle in (0, 3)]
-    (crossing,) = cut(places, data=shaking(places, bumps), bridges=[viaduct])
+    bumps = [pier + axle for pier in [*range(0, 601, 20), 20] for axle in (0, 3)]  # one is twice as deep
+    (crossing,) = cut(places, data=shaking(places, bumps), bridges=[viaduct], speeds=speeds)
     assert (crossing.start, crossing.end) == pytest.approx((5.15, 35), abs=0.04)
 
 
