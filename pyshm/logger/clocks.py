@@ -41,7 +41,6 @@ class StampedClock:
         self._mark, self._mark_due = (math.inf, 0.0), math.nan
         self._pivot = self._correction = self._drift = 0.0  # see _paced
         self._held: list[Block] = []
-        self._settled = False  # the drift is known, or this is a recording
 
     def at(self, arrival: float) -> float:
         """What this clock read at that moment."""
@@ -50,13 +49,10 @@ class StampedClock:
     def stamp(self, scans: Scans, arrival: float) -> list[Block]:
         assert scans.stamps is not None
         self._held.append(Block(self._without_steps(scans.stamps, arrival), scans.data))
-        if self._settled:  # at the old drift, which joins up with the samples before
-            blocks = self.finish()
-            self._follow_drift(arrival)
-            return blocks
+        # They go at the drift that is known so far, which joins up with the samples before.
+        blocks = self.finish() if len(self._marks) >= _LEAST_MARKS else []
         self._follow_drift(arrival)
-        self._settled = len(self._marks) >= _LEAST_MARKS or self._last - self._held[0].times[0] > _MOST_AHEAD
-        return self.finish() if self._settled else []
+        return blocks
 
     def finish(self) -> list[Block]:
         held, self._held = self._held, []
@@ -74,10 +70,7 @@ class StampedClock:
                 continue  # time really passed, and samples were lost
             lost = steps[index] - ahead if self._in_real_time else 1.0
             if lost < self._SEAMLESS:
-                lost = self._period = float(np.median(steps[1:])) if len(steps) > 5 else self._period
-            else:  # the stamps are joined up only roughly
-                self._marks.clear()
-                self._mark = math.inf, 0.0
+                lost = self._period
             log.warning("the sensor's clock stepped by %+.1f s", steps[index] - lost)
             times[index:] += lost - steps[index]
             self._shift += lost - steps[index]

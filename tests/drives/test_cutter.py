@@ -100,9 +100,10 @@ def test_two_axles_felt_by_one_sensor_are_cut_to_when_both_are_on(wheelbase):
     assert (crossing.start, crossing.end) == pytest.approx((20.27, 23), abs=0.04)
 
 
-def test_a_carts_axles_are_told_apart_by_its_wheelbase():
-    (crossing,) = cut(data=shaking(bumps=(0, 0.5, 30, 30.5)), wheelbase=0.5)
-    assert (crossing.start, crossing.end) == pytest.approx((20.05, 23), abs=0.02)
+def test_a_model_cars_axles_are_told_apart_by_its_wheelbase():
+    clicks = np.isin(np.arange(len(TIMES)), [8000, 8012, 9200, 9212])
+    (crossing,) = cut(data=shaking(bumps=()) + 3 * clicks, wheelbase=0.3)
+    assert (crossing.start, crossing.end) == pytest.approx((20.03, 23), abs=0.01)
 
 
 @pytest.mark.parametrize("block", [7, 100_000])

@@ -11,13 +11,13 @@ from pyshm.signal.stretches import split_at_gaps
 TAKEN = np.arange(60_000) / 1000
 
 
-def stretches(clock, taken, stamps=None, stall=(0, 0)):
+def stretches(clock, taken, stamps=None, stall=(0, 0), late=0.003, seed=0):
     """Deliver the samples twenty at a time, a little late, and not at all during the stall."""
-    rng, blocks, first = np.random.default_rng(0), [], 0
+    rng, blocks, first = np.random.default_rng(seed), [], 0
     for stop in range(20, len(taken) + 1, 20):
         if not stall[0] < taken[stop - 1] < stall[1]:
             scans = Scans(None if stamps is None else stamps[first:stop], taken[None, first:stop])
-            blocks += clock.stamp(scans, 500 + taken[stop - 1] + rng.exponential(0.003))
+            blocks += clock.stamp(scans, 500 + taken[stop - 1] + rng.exponential(late))
             first = stop
     blocks += clock.finish()
     return split_at_gaps(
@@ -63,6 +63,23 @@ def test_made_up_stamps_do_not_hide_a_starved_sensor():
 def test_the_stamps_of_a_recording_are_believed():
     (record,) = stretches(StampedClock(1000), TAKEN / 5, TAKEN)
     assert (record.fs, record.data.size) == (1000, 60_000)
+
+
+def test_a_gap_in_a_recording_is_no_step_of_its_clock():
+    taken = np.delete(TAKEN, np.s_[30_000:33_000])
+    assert len(stretches(StampedClock(50), taken / 50, 20 * taken)) == 2
+
+
+@pytest.mark.parametrize(("late", "error"), [(0.003, 0), (0.05, 5e-5)])
+def test_true_stamps_are_not_bent_by_late_reads(late, error):
+    for seed in range(25, 45):
+        (record,) = stretches(StampedClock(1000), TAKEN[:12_000], TAKEN[:12_000], late=late, seed=seed)
+        assert record.fs == pytest.approx(1000, rel=error, abs=0)
+
+
+def test_without_stamps_a_jerky_link_is_not_taken_for_lost_samples():
+    (record,) = stretches(CountedClock(100), 10 * TAKEN[:6000], late=0.06)
+    assert record.data.size > 5800
 
 
 @pytest.mark.parametrize(("rate", "error"), [(980, 5e-5), (1020, 5e-5), (1100, 2e-4)])
