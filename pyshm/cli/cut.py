@@ -67,13 +67,9 @@ def run(args: argparse.Namespace) -> int:
         except (ValueError, FileNotFoundError) as error:
             if len(args.drives) == 1:
                 raise
-            complain(_naming(drive, describe(error)))
+            complain(f"{drive}: {describe(error).removeprefix(f'{drive}: ')}")
             statuses.append(Exit.ERROR)
     return max(statuses)
-
-
-def _naming(drive: str, message: str) -> str:
-    return message if Path(drive).name in message else f"{drive}: {message}"
 
 
 def _cut_inboxes(inboxes: list[str], args: argparse.Namespace) -> Exit:
@@ -85,7 +81,7 @@ def _cut_inboxes(inboxes: list[str], args: argparse.Namespace) -> Exit:
         if drive.refusal:
             counts["refused" if new else "still"] += 1
             if new:
-                complain(_naming(drive.name, drive.refusal))
+                complain(f"{drive.name}: {drive.refusal}")
             continue
         saved = sum(file is not None for file in files)
         counts.update({"new" if new else "old": 1, "saved": saved, "crossings": len(files)})

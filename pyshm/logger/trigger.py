@@ -25,7 +25,6 @@ _USUAL_RATIO = 4.0
 _FRAME_SECONDS = 0.25
 _QUIET_FRAMES = 1200  # remembered, to tell what quiet is
 _QUIET_SHARE = 0.1  # of them are taken to be quiet
-_LEAST_FRAMES = 4
 _STUCK_FRAMES = 240
 _SPARE = 1.006  # times a length: `window_samples` rounds the rate by up to 0.5%
 
@@ -63,7 +62,6 @@ class _Frame(NamedTuple):
     first: float  # s, the time of its first sample
     last: float
     level: float  # m/s² rms, over the channels that are finite
-    varied: bool  # in some channel
 
 
 class Trigger:
@@ -115,15 +113,15 @@ class Trigger:
         if not firsts:
             return
         counts = np.diff([*firsts, stop])
-        means = np.add.reduceat(data, firsts, axis=1) / counts.astype(np.float32)
-        squares = np.add.reduceat(np.square(data - np.repeat(means, counts, axis=1)), firsts, axis=1)
-        levels = np.sqrt(np.nansum(squares, axis=0) / counts)
-        varied = np.maximum.reduceat(data, firsts, axis=1) > np.minimum.reduceat(data, firsts, axis=1)
+        # Taken from each frame's first sample, a stuck sensor's level is exactly zero, with no rounding.
+        moved = data - np.repeat(data[:, firsts], counts, axis=1)
+        means, squares = (np.add.reduceat(x, firsts, axis=1) / counts for x in (moved, np.square(moved)))
+        levels = np.sqrt(np.nansum(squares - means**2, axis=0))
         begins, ends = block.times[firsts].tolist(), block.times[firsts + counts - 1].tolist()
-        yield from map(_Frame, begins, ends, levels.tolist(), varied.max(axis=0).tolist())
+        yield from map(_Frame, begins, ends, levels.tolist())
 
     def _follow(self, frame: _Frame) -> Iterator[TriggeredEvent]:
-        settings, (first, now, level, varied) = self._settings, frame
+        settings, (first, now, level) = self._settings, frame
         threshold, (opening, closing) = self._threshold(), self._period(now)
         if now < closing and threshold < math.inf:
             self._felt(level, threshold)
@@ -133,9 +131,8 @@ class Trigger:
             start = max(first - reach, self._free_from, opening)
             if self._start is None and start + self._shortest / 2 < closing:
                 self._start = start
-        moving = varied and level > 0
-        self._still_frames = 0 if moving else self._still_frames + 1
-        if moving:
+        self._still_frames = 0 if level > 0 else self._still_frames + 1
+        if level > 0:
             self._remember(level)
         elif self._still_frames == _STUCK_FRAMES:  # or a dead sensor would pass for a quiet bridge
             yield TriggeredEvent(
@@ -169,7 +166,7 @@ class Trigger:
             return 0.0
         if self._settings.level:
             return self._settings.level
-        if len(self._levels) < _LEAST_FRAMES:
+        if not self._levels:
             return np.inf
         quiet = self._ranked[int(_QUIET_SHARE * len(self._levels))]
         return (self._settings.ratio or _USUAL_RATIO) * quiet

@@ -129,14 +129,15 @@ def test_the_logger_gathers_a_baseline_and_its_alarm_outlasts_a_restart(tmp_path
     assert not log(healthy, 1, day=4)[0]["alarm"]
 
 
-def test_a_schedule_records_end_to_end_by_the_clock_however_quiet_the_bridge():
-    times = np.arange(250_000) / 100.4  # from 00:07:30
+@pytest.mark.parametrize(("rate", "samples"), [(100.4, 6000), (100.6, 6060)])
+def test_a_schedule_records_end_to_end_by_the_clock_however_quiet_the_bridge(rate, samples):
+    times = np.arange(250_000) / rate  # from 00:07:30
     blocks = Block(times, np.random.default_rng(0).normal(0, 0.01, (1, len(times)))).split(5)
     schedule, timing = FixedConfig(every=900, duration=180), Timing(0, START + timedelta(seconds=450))
     found = list(Trigger(schedule, None, None).run([timing, *blocks]))
     minutes = [(event.record.start - START).total_seconds() / 60 for event in found]
     np.testing.assert_allclose(minutes, [15, 16, 17, 30, 31, 32, 45, 46, 47], atol=0.01)
-    assert {event.record.data.shape[1] for event in found} == {6000}  # as `--window 60` would cut them
+    assert {event.record.data.shape[1] for event in found} == {samples}  # as `--window 60` would cut them
     np.testing.assert_allclose(ends(found)[0][1], ends(found)[1][0])
     for event in found:
         assert abs((event.time - timing.epoch).total_seconds() - event.record.offset) < 1e-5

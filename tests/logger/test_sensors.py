@@ -205,6 +205,13 @@ def test_other_columns_than_those_configured_are_refused(text, message):
         StreamDecoder(SensorConfig("stdin", 500))(text)
 
 
+def test_input_that_never_ends_a_line_is_refused_before_it_fills_the_memory():
+    decoder = StreamDecoder(SensorConfig("stdin", 500))
+    with pytest.raises(ValueError, match=r"sensor\.format"):
+        for _ in range(200):
+            decoder(bytes(70_000))
+
+
 @pytest.mark.parametrize("time_unit", ["s", "us"])
 def test_a_wrong_time_unit_is_refused(time_unit):
     milliseconds = b"".join(b"%d,0,0,9.8\n" % time for time in range(0, 2000, 2))

@@ -122,6 +122,11 @@ def test_a_quiet_road_is_told_from_no_fix_and_no_samples(trip):
     assert silence(e for e in events if not isinstance(e, Block)) == (True, "samples came for 0% of 50 s")
 
 
+def test_a_parked_van_has_driven_nowhere_and_its_first_seconds_are_no_fault(trip):
+    van([*(fix._replace(speed=0.3) for fix in trip.fixes[:3]), Tick(5, 5)])
+    assert (heartbeat().faulty, heartbeat().seen.driven) == (False, 0)
+
+
 def test_the_heartbeat_is_written_without_a_clean_stop_and_adds_up_across_power_cuts(trip):
     for _ in range(3):
         run_until_cut(VAN, replace(trip, fixes=[]), 30)
