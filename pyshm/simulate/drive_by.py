@@ -73,7 +73,7 @@ def _surface(site: Site, rng: np.random.Generator) -> NDArray:
     """Heights with the ISO 8608 spectrum, less what the tyre smooths out and the longest waves."""
     extent = 3 * sum(site.spans)
     waves = np.arange(_SURFACE_POINTS // 2 + 1)
-    kept = (waves > 6) * np.exp(-((waves / extent * site.vehicle.contact_length) ** 2))
+    kept = np.where(waves > 6, np.exp(-((waves / extent * site.vehicle.contact_length) ** 2)), 0)
     return road_profile(site.roughness, extent, kept, rng)
 
 

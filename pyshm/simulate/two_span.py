@@ -158,7 +158,7 @@ def _with_noise(
 def _respond(
     modes: SlabModes,
     damping: NDArray[np.float64],
-    road: NDArray[np.float64],
+    road: NDArray,
     speed: float,
     mass: float,
     bounce: float,
