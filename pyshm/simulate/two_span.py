@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyshm.simulate._truck import ring_down, step_crossing
+from pyshm.simulate._truck import step_crossing
+from pyshm.simulate.roughness import CLASS_A, road_profile
 from pyshm.simulate.two_span_bridge import ELEMENT, SENSORS, SPANS, Bridge, Damage, SlabModes, scenario
 
 __all__ = [
@@ -140,7 +141,8 @@ def _crossing_samples(bridge: Bridge) -> int:
 
 
 def _truck(bridge: Bridge, modes: SlabModes, speed: float, rng: np.random.Generator) -> NDArray[np.float64]:
-    road = _rough_road(rng)
+    per_metre = np.fft.rfftfreq(_ROAD_POINTS, _ROAD_STEP)  # waves from 0.2 to 20 m long are kept
+    road = road_profile(CLASS_A, _ROAD_POINTS * _ROAD_STEP, 1.0 * (per_metre > 0.05) * (per_metre < 5), rng)
     mass, bounce = rng.uniform(10e3, 40e3), 2 * np.pi * rng.uniform(1.5, 3.5)
     damping = np.full(len(modes.frequencies), _DAMPING)
     return _respond(modes, damping, road, speed, mass, bounce, _crossing_samples(bridge))
@@ -153,20 +155,10 @@ def _with_noise(
     return clean + level * rng.standard_normal(clean.shape)
 
 
-def _rough_road(rng: np.random.Generator) -> NDArray[np.float64]:
-    """An ISO 8608 class A profile, between wavelengths of 0.2 and 20 m."""
-    cycles = np.fft.rfftfreq(_ROAD_POINTS, _ROAD_STEP)
-    band = (cycles > 0.05) & (cycles < 5)
-    amplitude = np.sqrt(2 * 16e-6 * cycles[1]) * 0.1 / cycles[band]
-    spectrum = np.zeros(len(cycles), dtype=np.complex128)
-    spectrum[band] = amplitude * np.exp(2j * np.pi * rng.random(len(cycles))[band])
-    return np.fft.irfft(spectrum) * (_ROAD_POINTS / 2)
-
-
 def _respond(
     modes: SlabModes,
     damping: NDArray[np.float64],
-    road: NDArray[np.float64],
+    road: NDArray,
     speed: float,
     mass: float,
     bounce: float,
@@ -174,9 +166,7 @@ def _respond(
 ) -> NDArray[np.float64]:
     dt = 1 / (FS * _SUBSTEPS)
     omega = 2 / dt * np.sin(np.pi * modes.frequencies * dt)  # the integrator warps this back
-    exit_sample = int((len(modes.deck) - 1) * ELEMENT / speed * FS)
-    stepped = min(samples, exit_sample + _FILTER_REACH + 4)
-    fine = np.empty((len(omega), (stepped + _FILTER_REACH) * _SUBSTEPS), dtype=np.float32)
+    fine = np.empty((len(omega), (samples + _FILTER_REACH) * _SUBSTEPS), dtype=np.float32)
     step_crossing(
         omega,
         damping,
@@ -190,17 +180,7 @@ def _respond(
         dt,
         fine,
     )
-    modal = np.empty((len(omega), samples))
-    modal[:, :stepped] = _decimate(fine, stepped)
-    ring_down(modal, stepped, _step_poles(omega * dt, damping) ** _SUBSTEPS)
-    return modes.sensors @ modal
-
-
-def _step_poles(angle: NDArray[np.float64], damping: NDArray[np.float64]) -> NDArray[np.complex128]:
-    """What one step of the integrator multiplies each free mode by."""
-    determinant = 1 - 2 * damping * angle
-    real = (1 + determinant - angle**2) / 2
-    return np.asarray(real + 1j * np.sqrt(determinant - real**2), dtype=np.complex128)
+    return modes.sensors @ _decimate(fine, samples)
 
 
 def _decimate(fine: NDArray[np.float32], samples: int) -> NDArray[np.float32]:
