@@ -25,12 +25,12 @@ typedef enum {
     SHM_SMALL_WORKSPACE, /* fewer bytes than the size call asks for */
     SHM_BAD_MODEL,       /* damaged, cut short, or of another kind than the call needs */
     SHM_NEWER_MODEL,     /* written in a format that this core predates */
-    SHM_TOO_SHORT,
-    SHM_TOO_LONG,
-    SHM_NOT_FINITE, /* NaN, infinity, or values so large that the result overflows */
-    SHM_DEAD,       /* a channel is constant, or sticks at one value */
-    SHM_CLIPPED,    /* a channel piles up at the end of its range */
-    SHM_EMPTY_FILTER
+    SHM_TOO_SHORT,       /* fewer samples than the model or the settings need */
+    SHM_TOO_LONG,        /* more than they have room for */
+    SHM_NOT_FINITE,      /* NaN, infinity, or values so large that the result overflows */
+    SHM_DEAD,            /* a channel is constant, or sticks at one value */
+    SHM_CLIPPED,         /* a channel piles up at the end of its range */
+    SHM_EMPTY_FILTER     /* a filter lies between two bins: raise n_fft, or use fewer filters */
 } shm_status;
 
 /* A short English phrase; never NULL. */
@@ -213,8 +213,7 @@ typedef enum {
     SHM_KIND_PAPER = 3 /* runs in Python only */
 } shm_kind;
 
-/* A checked .shm file, used in place: its bytes must outlive the model and all that is initialised from it.
- */
+/* A checked .shm file, used in place. Its bytes must outlive the model and all that is made from it. */
 typedef struct {
     const void *bytes; /* the caller's own, as given to shm_model_open */
     size_t size;       /* in bytes, as the file states it */
@@ -246,7 +245,7 @@ size_t shm_features_count(const shm_features *features);
 shm_status shm_features_extract(shm_features *features, const float *samples, size_t count, float *row);
 
 /* The number of bands in each signal's levels, or 0 for other features. Unless NULL, `bins` takes their
- * centres. */
+   centres. */
 size_t shm_features_bands(const shm_features *features, double *bins);
 
 /* ---- Classifying a pass ------------------------------------------------------------------------------ */
@@ -331,8 +330,8 @@ typedef enum {
     SHM_CAUSE_TEMPERATURE,  /* degrees Celsius above 15 */
     SHM_CAUSE_FROST,        /* degrees Celsius below 0 */
     SHM_CAUSE_COSINE,       /* of the time of year */
-    SHM_CAUSE_SINE,
-    SHM_CAUSE_GIVEN /* the next of the observation's own numbers */
+    SHM_CAUSE_SINE,         /* likewise */
+    SHM_CAUSE_GIVEN         /* the next of the observation's own numbers */
 } shm_cause;
 
 typedef struct {
@@ -422,14 +421,14 @@ typedef enum {
     SHM_ABSTAIN_LENGTH,     /* too short for the model, or above SHM_MONITOR_MAX_SAMPLES */
     SHM_ABSTAIN_NOT_FINITE, /* NaN or infinity */
     SHM_ABSTAIN_DEAD,       /* a sensor is constant, stuck, or no longer moves with the bridge */
-    SHM_ABSTAIN_CLIPPED,
-    SHM_ABSTAIN_SWAPPED,   /* the mode shapes fit the baseline only with sensors exchanged or turned over */
-    SHM_ABSTAIN_NO_DECAY,  /* the model reads free decays, and the record holds none */
-    SHM_ABSTAIN_FEW_MODES, /* under half of the modes were seen, or too few to tell weather from change */
-    SHM_ABSTAIN_COLD,      /* colder than the baseline, by the thermometer or by the frequencies */
-    SHM_ABSTAIN_WARM,
-    SHM_ABSTAIN_HUM,     /* the mains, at 50, 60, 100 or 120 Hz */
-    SHM_ABSTAIN_REPEATED /* the very frequencies of the record before */
+    SHM_ABSTAIN_CLIPPED,    /* a sensor piles up at the end of its range */
+    SHM_ABSTAIN_SWAPPED,    /* the mode shapes fit the baseline only with sensors exchanged or turned over */
+    SHM_ABSTAIN_NO_DECAY,   /* the model reads free decays, and the record holds none */
+    SHM_ABSTAIN_FEW_MODES,  /* under half of the modes were seen, or too few to tell weather from change */
+    SHM_ABSTAIN_COLD,       /* colder than the baseline, by the thermometer or by the frequencies */
+    SHM_ABSTAIN_WARM,       /* warmer, likewise */
+    SHM_ABSTAIN_HUM,        /* the mains, at 50, 60, 100 or 120 Hz */
+    SHM_ABSTAIN_REPEATED    /* the very frequencies of the record before */
 } shm_abstention;
 
 /* A short English phrase; never NULL. */
@@ -440,7 +439,7 @@ typedef enum { SHM_INCONCLUSIVE = 0, SHM_UNCHANGED, SHM_CHANGED } shm_verdict;
 /* Why the verdict is inconclusive. */
 typedef enum {
     SHM_CONCLUSIVE = 0,
-    SHM_INCONCLUSIVE_NOT_JUDGED,
+    SHM_INCONCLUSIVE_NOT_JUDGED,   /* the monitor abstained on this record */
     SHM_INCONCLUSIVE_FEW_JUDGED,   /* half or more of the latest 20 records were not judged */
     SHM_INCONCLUSIVE_MISSING_MODE, /* one mode stays away */
     SHM_INCONCLUSIVE_RISING,       /* the record is unusual, or evidence is building */
@@ -464,8 +463,7 @@ typedef struct {
     float frequency[SHM_MAX_MODES];   /* Hz */
     float uncertainty[SHM_MAX_MODES]; /* Hz, one standard deviation */
     float damping[SHM_MAX_MODES];     /* share of critical; NaN where the model reads only peaks */
-    /* modes x channels, each of norm 1, with NaN for a faulty sensor; in the workspace until the next record
-     */
+    /* modes x channels, of norm 1, with NaN for a faulty sensor; in the workspace until the next record */
     const float *shapes;
     shm_abstention fault; /* hum, or what is wrong with `channel`, which was left out; else SHM_JUDGED */
 } shm_measurement;
