@@ -1,6 +1,5 @@
 #include "shm_ambient.h"
 
-#include "shm_resonances.h"
 #include "shm_tracker.h"
 #include "shm_tuning.h"
 #include "simd/shm_simd.h"
@@ -137,14 +136,10 @@ static void add_points(shm_tracker *tracker, size_t k)
 static void follow_peaks(shm_tracker *tracker)
 {
     const shm_modes *const modes = &tracker->modes;
-    shm_estimate *const fitted = tracker->pooled; /* idle until the record ends */
     shm_peaks_pick(&tracker->peaks, modes, &tracker->ambient.record, tracker->found);
-    memcpy(fitted, tracker->found, modes->head.count * sizeof *fitted);
-    if (modes->head.method == SHM_AMBIENT_CURVES)
-        shm_resonances_fit(&tracker->peaks, modes, &tracker->ambient.record, fitted);
     for (size_t k = 0; k < modes->head.count; k++) {
         float *const tuned = &tracker->ambient.mode[k].tuned;
-        const double frequency = (fitted[k].precision > 0 ? fitted : tracker->found)[k].frequency;
+        const double frequency = tracker->found[k].frequency;
         const double off = (frequency / *tuned - 1) / SHM_SHAPE_FILTER, amplitude = 1 / (1 + off * off);
         if (!(frequency > 0))
             continue;

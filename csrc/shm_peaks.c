@@ -8,6 +8,10 @@
 #define HUM_BINS 8.0f     /* that hum fills on each side: two side lobes of the window */
 #define WINDOW_WIDTH 1.0f /* the second moment of a pure tone under the kernel, in squared bins */
 
+/* Where sensors have failed. Set by trial on random bridges, and checked on Telegraph Road. */
+#define SHM_LEAK_REACH 0.2f    /* share of a mode's frequency within which another's peak can move it */
+#define SHM_MOST_NEW_LEAK 0.1f /* share of a mode's power that such a peak may gain in its spectrum */
+
 /* The kernel-weighted power at a position, and what a Newton step towards the peak needs. */
 typedef struct {
     float height, slope, bend, slope_variance, moment;
@@ -69,43 +73,57 @@ void shm_peaks_lay_out(shm_peaks *peaks, const shm_modes *modes, shm_arena *aren
         shm_window_resize(&peaks->window, window_points(modes));
 }
 
-/* Without some sensors, a close neighbour would leak into mode k's spectrum and seem to move it. These shares
-   of the two neighbours' shapes cancel that. False where too little of the mode itself would be left. */
-static int cancel_neighbours(const shm_modes *modes, const shm_centred *record, size_t k, size_t near[2],
-                             float shares[2])
+static int is_near(const shm_modes *modes, size_t k, size_t j)
 {
-    const float *own = modes->shapes + k * modes->channels;
-    float left = 1;
-    for (size_t side = 0; side < 2; side++) {
-        const size_t j = k - 1 + 2 * side;
-        const int close = j < modes->head.count &&
-                          fabsf(modes->mode[j].frequency / modes->mode[k].frequency - 1) < SHM_NEIGHBOURHOOD;
-        const float *other = modes->shapes + (near[side] = close ? j : k) * modes->channels;
-        float lost = 0, kept = 0, squares = 1e-9f, own_squares = 1e-9f;
-        for (size_t c = 0; c < modes->channels && close; c++)
-            if (shm_is_sound(record, c))
-                kept += own[c] * other[c], squares += other[c] * other[c], own_squares += own[c] * own[c];
-            else
-                lost += own[c] * other[c];
-        shares[side] = lost / squares;
-        left += shares[side] * kept / own_squares;
-    }
-    return left > SHM_LEAST_LEFT;
+    return j < modes->head.count &&
+           fabsf(modes->mode[j].frequency / modes->mode[k].frequency - 1) < SHM_LEAK_REACH;
 }
 
+/* The amplitude with which mode j shows in the channels combined by these weights. */
+static float amplitude_of(const shm_modes *modes, size_t j, const float *weights, size_t stride)
+{
+    float sum = 0;
+    for (size_t c = 0; c < modes->channels; c++)
+        sum += modes->shapes[j * modes->channels + c] * weights[c * stride];
+    return sum;
+}
+
+/* Adds as much of neighbour j's shape as makes up for what the faulty sensors saw of it. */
+static void cancel_neighbour(const shm_modes *modes, const shm_centred *record, size_t k, size_t j,
+                             float *weights, size_t stride)
+{
+    const float *own = modes->shapes + k * modes->channels, *other = modes->shapes + j * modes->channels;
+    float lost = 0, squares = 1e-9f;
+    for (size_t c = 0; c < modes->channels; c++)
+        if (shm_is_sound(record, c))
+            squares += other[c] * other[c];
+        else
+            lost += own[c] * other[c];
+    for (size_t c = 0; c < modes->channels; c++)
+        weights[c * stride] += shm_is_sound(record, c) ? lost / squares * other[c] : 0;
+}
+
+/* Without some sensors, other modes would leak into mode k's spectrum and seem to move it. The two next to it
+   are cancelled. If any still leaks much more than in the baseline, mode k gets no weights and goes unseen.
+   A decay's fit parts the modes by itself. */
 void shm_peaks_weigh(const shm_modes *modes, const shm_centred *record, size_t k, float *weights,
                      size_t stride)
 {
-    const size_t channels = modes->channels;
-    size_t near[2];
-    float shares[2];
-    const int is_left = cancel_neighbours(modes, record, k, near, shares);
-    for (size_t c = 0; c < channels; c++) {
-        const float *shapes = modes->shapes + c;
-        const float weight = shapes[k * channels] + shares[0] * shapes[near[0] * channels] +
-                             shares[1] * shapes[near[1] * channels];
-        weights[c * stride] = is_left && shm_is_sound(record, c) ? record->gain * weight : 0;
+    const float *shape = modes->shapes + k * modes->channels;
+    for (size_t c = 0; c < modes->channels; c++)
+        weights[c * stride] = shm_is_sound(record, c) ? shape[c] : 0;
+    for (size_t j = k ? k - 1 : 1; j <= k + 1; j += 2)
+        if (is_near(modes, k, j))
+            cancel_neighbour(modes, record, k, j, weights, stride);
+    const float own = amplitude_of(modes, k, weights, stride);
+    float gain = record->gain;
+    for (size_t j = 0; j < modes->head.count && modes->head.method != SHM_FREE_DECAY; j++) {
+        const float leak = amplitude_of(modes, j, weights, stride), usual = amplitude_of(modes, j, shape, 1);
+        if (is_near(modes, k, j) && leak * leak > (usual * usual + SHM_MOST_NEW_LEAK) * own * own)
+            gain = 0;
     }
+    for (size_t c = 0; c < modes->channels; c++)
+        weights[c * stride] *= gain;
 }
 
 static void load_frame(shm_peaks *peaks, const shm_modes *modes, const shm_centred *record, size_t start,

@@ -120,7 +120,9 @@ static float improve(resonance *all, const shm_modes *modes, const shm_centred *
         const float most = i == WIDTH ? 0.3f : 1;
         term[i] *= expf(fmaxf(-most, fminf(most, step[i])));
     }
-    const int shown = term[HEIGHT] > term[FLOOR] * (0.5f + SHM_MOST_SPIKE / sqrtf(averages * term[WIDTH])) &&
+    /* A curve would fit an empty spectrum too, and stay where it started. */
+    const int shown = power_at(b, term[POSITION]) > 0 &&
+                      term[HEIGHT] > term[FLOOR] * (0.5f + SHM_MOST_SPIKE / sqrtf(averages * term[WIDTH])) &&
                       variance < SHM_MOST_WIDTH_ERROR * SHM_MOST_WIDTH_ERROR && moved * moved < variance;
     return shown ? variance * term[WIDTH] * term[WIDTH] : 0;
 }

@@ -254,20 +254,19 @@ static void report_modes(shm_tracker *tracker, const shm_centred *record, shm_me
     }
 }
 
-/* A mode that has left its place may settle on its neighbour's peak, which then belongs to the nearer. */
-static int drop_doubles(shm_tracker *tracker, const shm_measurement *result)
+/* A mode that has left its place, or lost the sensors that tell it apart, may settle on another's peak. It
+   then lies nearer to that mode's place than to its own, and shows that mode's shape. */
+static int drop_mistaken(shm_tracker *tracker)
 {
-    const size_t channels = tracker->modes.channels;
+    const shm_modes *modes = &tracker->modes;
+    const size_t channels = modes->channels;
     int dropped = 0;
-    for (size_t k = 1; k < result->modes; k++) {
-        const float low = tracker->modes.mode[k - 1].frequency, high = tracker->modes.mode[k].frequency;
-        if (high > low * (1 + 2 * SHM_SAME_PEAK) &&
-            fabsf(result->frequency[k] / result->frequency[k - 1] - 1) < SHM_SAME_PEAK &&
-            shm_same_shape(tracker->shapes + (k - 1) * channels, tracker->shapes + k * channels, channels)) {
-            const int lower = tracker->pooled[k].frequency < tracker->peaks.scale * (low + high) / 2;
-            tracker->pooled[lower ? k : k - 1].precision = 0;
-            dropped = 1;
-        }
+    for (size_t k = 0; k < modes->head.count; k++) {
+        const float at = (float)tracker->pooled[k].frequency / tracker->peaks.scale;
+        for (size_t j = 0; j < modes->head.count; j++)
+            if (fabsf(at - modes->mode[j].frequency) < fabsf(at - modes->mode[k].frequency) &&
+                shm_same_shape(tracker->shapes + k * channels, modes->shapes + j * channels, channels))
+                tracker->pooled[k].precision = 0, dropped = 1;
     }
     return dropped;
 }
@@ -293,7 +292,7 @@ static shm_abstention measure(shm_tracker *tracker, shm_centred *record, shm_mea
                                       : modes->steps ? measure_in_one_pass(tracker, record)
                                                      : measure_in_two_passes(tracker, record);
         report_modes(tracker, record, result);
-        if (drop_doubles(tracker, result))
+        if (drop_mistaken(tracker))
             report_modes(tracker, record, result);
         const int32_t silent = shm_silent_sensor(modes, tracker->shapes);
         if (silent < 0)

@@ -12,6 +12,7 @@ import pyshm
 from pyshm.model.monitor_model import MonitorState
 from pyshm.results import Measurements
 from pyshm.simulate.two_span import FS, SENSORS, SPANS, Bridge, Damage, crossings, scenario, traffic
+from tests.modal import test_subspace
 from tools.evaluate.monitor_field_data import telegraph_road
 
 
@@ -272,6 +273,26 @@ def test_faulty_sensors_do_not_move_close_modes(sites):
     assert np.median(short.frequencies / whole.frequencies, axis=0) == pytest.approx([1] * 6, abs=5e-4)
     turned = monitor.assess([x * np.repeat([[1], [-1]], 3, axis=0) for x in records])
     assert all("turned over" in reason for reason in turned.reasons)
+
+
+def test_modes_that_the_sound_sensors_cannot_part_are_not_made_up(sites):
+    import tu1402
+
+    monitor = pyshm.Monitor(tu1402.FS).fit(tu1402.records("healthy", 20, 0, seconds=30).records)
+    one_span = [
+        x * np.repeat([[0], [1]], 3, axis=0) for x in tu1402.records("healthy", 4, 1, seconds=30).records
+    ]
+    result = monitor.assess(one_span)
+    assert np.isnan(result.frequencies[:, :2]).all() and set(result.status) == {"inconclusive"}
+
+
+def test_a_neighbour_that_a_dead_sensor_lets_in_is_no_alarm():
+    rng, damping = np.random.default_rng(0), np.array([[0.01], [0.01], [0.033], [0.017], [0.025]])
+    shapes = np.array([[10, 10, 10, 10], [0, 0, 4, 9], [2, -3, 9, -2], [-1, 8, 5, -1], [0, 1, 0, 10]])
+    records = [test_subspace.ambient(rng, [10, 35, 46, 53.7, 58.7], damping, 60, shapes) for _ in range(45)]
+    monitor = pyshm.Monitor(test_subspace.FS).fit(records[:30])
+    assert len(monitor.frequencies_) == 5
+    assert not monitor.assess([on_channel_1(np.zeros_like)(x) for x in records[30:]]).alarm.any()
 
 
 def test_threads_give_the_same_result(monitor, cracked):
