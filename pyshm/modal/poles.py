@@ -13,8 +13,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from pyshm.modal.settings import SSI
+from pyshm.modal.tones import is_steady
 from pyshm.record import Floats, Record
-from pyshm.signal.peaks import amplitude_kurtosis
 from pyshm.signal.resampling import to_rate
 
 Complexes = NDArray[np.complex128]
@@ -155,7 +155,10 @@ def _clear_poles(signal: Floats, spectrum: Complexes, low: float, high: float) -
     kept: list[Pole] = []
     stable = _stable_poles(model, max(low, SSI.fewest_cycles / count), high) if model else ()
     for pole in sorted(stable, key=lambda pole: (-pole.stability, pole.uncertainty)):
-        pole = pole._replace(harmonic=_is_tone(pole, spectrum, count))
+        if pole.harmonic:  # damping alone cannot tell: lorries can make a mode seem undamped
+            pole = pole._replace(
+                harmonic=is_steady(pole.shape.conj() @ spectrum, count, pole.frequency, pole.damping)
+            )
         if not any(_same_mode(pole, other, count) for other in kept) and _is_peak(pole, spectrum, count):
             kept.append(pole)
     return kept
@@ -308,22 +311,6 @@ def _is_peak(pole: Pole, spectrum: Complexes, count: int) -> bool:
     # Only a broad peak has halves that are worth comparing.
     balanced = prominence > SSI.least_prominence[0] or halves.max() < SSI.most_lopsided * halves.min()
     return bool(balanced and halves.mean() > prominence * max(below.min(), above.min()))
-
-
-def _is_tone(pole: Pole, spectrum: Complexes, count: int) -> bool:
-    """The more damped it seems, the steadier it must be: lorries can make a mode seem undamped."""
-    size, cycles = 2 * (spectrum.shape[1] - 1), pole.frequency * count
-    if pole.harmonic and abs(pole.damping) < 2 * SSI.least_damping and cycles > SSI.tone_cycles:
-        limit = np.inf if cycles > SSI.certain_cycles else SSI.suspect_kurtosis
-    elif pole.harmonic:
-        limit = SSI.steady_kurtosis
-    elif cycles > SSI.tone_cycles and pole.damping < SSI.most_tone_damping:
-        limit = SSI.wandering_kurtosis
-    else:
-        return False
-    centre, reach = round(pole.frequency * size), round(max(SSI.tone_bins, SSI.tone_wander * cycles))
-    line = pole.shape.conj() @ spectrum[:, max(centre - reach, 0) : centre + reach + 1]
-    return amplitude_kurtosis(line, count / size) < limit
 
 
 def _same_mode(pole: Pole, other: Pole, count: int) -> bool:

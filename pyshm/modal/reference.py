@@ -99,9 +99,7 @@ class Reference:
             weights = reliability * _tail_weights(reliability * squares / self.noise)
         usual_shift = 2 * np.linalg.norm(self.weather[:, 0].mean(axis=0))
         unseen = LOCATION.unseen_weather * max(0, abs(np.median(shift[:, 0])) - usual_shift)
-        turn = np.sqrt(np.mean(shift[:, 1:] ** 2))
-        unmodelled = unseen**2 + (turn * min(LOCATION.curvature * turn, LOCATION.most_curved)) ** 2
-        covariance = np.linalg.inv(information) + np.diag(self.mean_variance.ravel() + unmodelled)
+        covariance = np.linalg.inv(information) + np.diag(self.mean_variance.ravel() + unseen**2)
         scatter = self.noise / np.maximum(weights.sum(axis=0), 1) + self.mean_variance
         return shift.ravel(), covariance + self._leakage(scatter) + weather @ weather.T
 

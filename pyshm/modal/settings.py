@@ -40,11 +40,10 @@ class SubspaceSettings:
     # Tones.
     least_damping = 5e-4  # no structure has less, and twice this is suspect
     tone_errors = 2  # standard errors of the damping that noise lends a tone
-    tone_cycles, certain_cycles = 200, 1000  # enough to tell a weak tone from a mode; and an unsteady one
-    tone_bins, tone_wander = 5, 5e-3  # either side of a tone, for its amplitude: steps, or share of it
-    most_tone_damping = 0.01  # that wandering lends a tone
-    # Of the amplitude, which has 1 in a tone and 2 in a mode under random load.
-    wandering_kurtosis, steady_kurtosis, suspect_kurtosis = 1.15, 1.3, 1.8
+    tone_cycles = 200  # enough to tell a weak or wandering tone from a mode
+    tone_bins = 5  # frequency steps on either side of a steady tone, which hold its amplitude
+    # Of the amplitude, which has 1 in a tone and 2 in a mode under random load. Noise raises a faint tone's.
+    steady_kurtosis, suspect_kurtosis = 1.3, 1.8
     tone_band = 0.025  # either side of a peak, as a share, within which a machine may wander in one record
     # Over many records: the share of a mode's excess kurtosis below which a peak is a tone, and the time
     # constants in which a mode shows half of that excess.
@@ -85,8 +84,6 @@ class LocationSettings:
     tail_degrees = 4.0  # of freedom, of the Student-t noise
     shared_noise = 0.3  # of a typical record's variance: what even the clearest record keeps
     unseen_weather = 0.05  # of a common shift past the baseline's range: what else frost may move
-    # Straight weather directions miss a share of the shapes' shift, which grows with that shift.
-    curvature, most_curved = 4.0, 0.05
     close_modes = 0.15  # in log frequency
     # Times the fitted noise: both modes of a pair leak at once, and heavy tails understate it.
     leak_variance = 2.0

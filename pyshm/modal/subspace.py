@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pyshm.errors import RecordError
 from pyshm.modal.poles import Complexes, Window, find_poles, mac
 from pyshm.modal.settings import SSI
+from pyshm.modal.tones import find_tones
 from pyshm.record import Floats, check_rate
 from pyshm.results import Modes
 
@@ -20,10 +21,18 @@ class _IdentifiedMode(NamedTuple):
     damping: float
     shape: Floats
     quality: float
+    is_tone: bool  # as its poles show by themselves; a tone that wanders needs `find_tones`
 
 
 def identify_records(records: Sequence[Floats], fs: float, band: tuple[float, float] | None = None) -> Modes:
     """Each record is (channels, samples). `band` is (low, high) in Hz. Of many, an even sample is taken."""
+    return modes_and_tones(records, fs, band)[0]
+
+
+def modes_and_tones(
+    records: Sequence[Floats], fs: float, band: tuple[float, float] | None = None
+) -> tuple[Modes, list[float]]:
+    """What `identify_records` gives, and the tones that it sets aside, in Hz."""
     fs = check_rate(fs)
     low, high = check_band(band, fs)
     sample = _sample(records)
@@ -31,20 +40,21 @@ def identify_records(records: Sequence[Floats], fs: float, band: tuple[float, fl
     found = [find_poles(record, low / fs, high / fs, most_windows) for record in sample]
     scales = _weather_scales(found)
     windows = [(window, scale) for each, scale in zip(found, scales, strict=True) for window in each]
-    modes: list[_IdentifiedMode] = []
-    harmonics = []
+    peaks: list[_IdentifiedMode] = []
     for band_step in sorted({window.band for window, _ in windows}):
-        groups = list(_band_modes([pair for pair in windows if pair[0].band == band_step], fs))
-        harmonics += [mode.frequency for mode, harmonic in groups if harmonic]
-        modes = _merged(modes, [mode for mode, harmonic in groups if not harmonic])
-    if not modes:
-        seconds = np.median([record.shape[1] for record in sample]) / fs
-        limits = max(low, SSI.fewest_cycles / seconds), min(high, SSI.highest * fs)
-        return Modes.unseen(_reason(limits, harmonics, bool(windows)), len(sample[0]))
-    frequencies, uncertainty, damping, shapes, quality = (
-        np.array(column) for column in zip(*sorted(modes, key=lambda mode: mode.frequency), strict=True)
-    )
-    return Modes(frequencies, uncertainty, damping, shapes, quality)
+        peaks = _merged(peaks, _band_modes([pair for pair in windows if pair[0].band == band_step], fs))
+    tones = []
+    if peaks:
+        frequencies, uncertainty, damping, shapes, quality, is_tone = (
+            np.array(column) for column in zip(*sorted(peaks, key=lambda peak: peak.frequency), strict=True)
+        )
+        is_tone |= find_tones(sample, frequencies / fs, damping, shapes)
+        tones = frequencies[is_tone].tolist()
+        if not is_tone.all():
+            return Modes(*(x[~is_tone] for x in (frequencies, uncertainty, damping, shapes, quality))), tones
+    seconds = np.median([record.shape[1] for record in sample]) / fs
+    limits = max(low, SSI.fewest_cycles / seconds), min(high, SSI.highest * fs)
+    return Modes.unseen(_reason(limits, tones, bool(windows)), len(sample[0])), tones
 
 
 def check_band(band: Sequence[float] | None, fs: float) -> tuple[float, float]:
@@ -98,8 +108,8 @@ def _weather_scales(found: Sequence[Sequence[Window]]) -> Floats:
     return np.exp(step * (shifts - (np.median(shifts[shown]) if any(shown) else 0)))
 
 
-def _band_modes(windows: Sequence[tuple[Window, float]], fs: float) -> Iterator[tuple[_IdentifiedMode, bool]]:
-    """From the windows of one band, each with its weather's scale: the modes, and whether each is a tone."""
+def _band_modes(windows: Sequence[tuple[Window, float]], fs: float) -> Iterator[_IdentifiedMode]:
+    """From the windows of one band, each with its weather's scale."""
     poles = [pole for window, _ in windows for pole in window.poles]
     if not poles:
         return
@@ -132,14 +142,14 @@ def _band_modes(windows: Sequence[tuple[Window, float]], fs: float) -> Iterator[
         if len(members) > 2:
             error = max(error, float(np.std(frequency[members], ddof=1)) / math.sqrt(len(members)))
         shape, ratio = np.linalg.svd(shapes[members], full_matrices=False)[2][0], np.median(damping[members])
-        mode = _IdentifiedMode(
+        yield _IdentifiedMode(
             np.exp(np.median(typical[members])) * fs,
             error * fs,
             ratio if ratio > 0 else math.nan,
             shape * np.sign(shape[abs(shape).argmax()]),
             credit[members].sum() / len(windows),
+            bool(harmonic[members].mean() > SSI.most_steady),
         )
-        yield mode, bool(harmonic[members].mean() > SSI.most_steady)
 
 
 def _groups(distance: Floats, owner: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
@@ -168,13 +178,15 @@ def _in_step(window: Window, fs: float) -> Complexes:
     return shapes * turns[fit.argmax(axis=0)].T
 
 
-def _merged(upper: list[_IdentifiedMode], lower: list[_IdentifiedMode]) -> list[_IdentifiedMode]:
+def _merged(upper: list[_IdentifiedMode], lower: Iterator[_IdentifiedMode]) -> list[_IdentifiedMode]:
     """Where two bands overlap, the better view of a mode is kept."""
     kept, unmatched = [], list(upper)
     for mode in lower:
         gaps = [
             math.log(mode.frequency / other.frequency) ** 2 / SSI.near**2
             + SSI.mac_weight * (1 - float(mac(mode.shape, other.shape)))
+            if mode.is_tone == other.is_tone
+            else math.inf
             for other in unmatched
         ]
         if min(gaps, default=math.inf) < SSI.farthest_reach**2:
@@ -184,12 +196,12 @@ def _merged(upper: list[_IdentifiedMode], lower: list[_IdentifiedMode]) -> list[
     return kept + unmatched
 
 
-def _reason(limits: tuple[float, float], harmonics: Sequence[float], searched: bool) -> str:
+def _reason(limits: tuple[float, float], tones: Sequence[float], searched: bool) -> str:
     if not searched or limits[0] >= limits[1]:
         return f"the records are too short: each should hold {3 * SSI.fewest_cycles} cycles or more of a mode"
-    if harmonics:
-        tones = ", ".join(sorted({f"{tone:.3g}" for tone in harmonics}, key=float))
-        return f"the only peaks are steady tones, at {tones} Hz, as from a machine or the mains"
+    if tones:
+        listed = ", ".join(f"{tone:.3g}" for tone in tones)
+        return f"the only peaks are steady tones, at {listed} Hz, as from a machine or the mains"
     return (
         f"no mode stands out from the noise between {limits[0]:.3g} and {limits[1]:.3g} Hz; "
         "record for longer, under heavier traffic, or where the deck moves more"

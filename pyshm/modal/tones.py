@@ -10,8 +10,21 @@ from pyshm.record import Flags, Floats
 from pyshm.signal.peaks import amplitude_kurtosis
 
 
+def is_steady(spectrum: NDArray[np.complexfloating], count: int, frequency: float, damping: float) -> bool:
+    """Whether a pole that seems undamped has a tone's amplitude, in the spectrum of `count` samples."""
+    size = 2 * (len(spectrum) - 1)
+    centre = round(frequency * size)
+    lines = spectrum[max(centre - SSI.tone_bins, 0) : centre + SSI.tone_bins + 1]
+    suspect = abs(damping) < 2 * SSI.least_damping and frequency * count > SSI.tone_cycles
+    return amplitude_kurtosis(lines, count / size) < (
+        SSI.suspect_kurtosis if suspect else SSI.steady_kurtosis
+    )
+
+
 def find_tones(records: Sequence[Floats], frequencies: Floats, damping: Floats, shapes: Floats) -> Flags:
     """Which of these peaks, in cycles a sample, are tones in the (channels, samples) records.
+
+    A tone that wanders seems damped, so this reads a wider band than `is_steady`, and many records.
 
     The kurtosis of the amplitude is 1 for a tone, 2 for a mode under steady load, and more under traffic. A
     mode comes near 2 only in a record that lasts many of its time constants.

@@ -11,10 +11,8 @@ import numpy as np
 from pyshm.dataset.period import Moment, Period
 from pyshm.errors import RecordError
 from pyshm.files import LISTING, FilePath
-from pyshm.modal.identification import identify
 from pyshm.modal.poles import stabilisation
-from pyshm.modal.subspace import check_band
-from pyshm.modal.tones import find_tones
+from pyshm.modal.subspace import check_band, modes_and_tones
 from pyshm.monitoring.baseline_files import BaselineFiles
 from pyshm.monitoring.estimators import Band
 from pyshm.readers.listing import read_listing
@@ -67,10 +65,5 @@ def find_modes(
         raise RecordError(f"every record has a faulty sensor ({faults[0]}); leave it out with --channels")
     channels = mode(record.channels for record in sound)
     sample = tuple(record for record in sound if record.channels == channels)
-    found = identify(sample, band=band)
-    tone = find_tones(
-        [record.data for record in sample], found.frequencies / files.fs, found.damping, found.shapes
-    )
-    reason = found.reason or "the only peaks are tones, as from a machine" * bool(tone.all())
-    modes = Modes(**{name: values[~tone] for name, values in found._columns().items()}, reason=reason)
-    return ModesRun(modes, found.frequencies[tone], sample, len(files.sample) - len(sample), limits)
+    modes, tones = modes_and_tones([record.data for record in sample], files.fs, band)
+    return ModesRun(modes, np.array(tones), sample, len(files.sample) - len(sample), limits)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pyshm._native.monitor import MAX_MODES
 from pyshm.modal.settings import SSI
-from pyshm.modal.subspace import check_band, identify_records
+from pyshm.modal.subspace import check_band, modes_and_tones
 from pyshm.modal.tones import find_tones
 from pyshm.model.monitor_model import Tracker
 from pyshm.model.monitor_sections import Method, ModeSet
@@ -26,6 +26,7 @@ _USUAL_DAMPING = 0.10 / (2 * np.pi)
 
 # Set by trial on simulated two-span bridges and on Telegraph Road; `tools.evaluate.monitor` checks them.
 _ROUNDS = 4
+_DECAY_TOLERANCE = 0.002  # the share of a decay's energy that the modes may leave unexplained
 _PERIODS_IN_FRAME = {Method.FREE_DECAY: 16, Method.AMBIENT_PEAKS: 24}  # of the lowest mode
 _DECAYS_IN_FRAME, _FEWEST_FRAMES = 6, 4  # for resonance curves: time constants, and frames end to end
 _USUAL_FRAME, _LONGEST_FRAME = 2048, 4096  # points
@@ -41,9 +42,7 @@ _STEADY_WHEN_POOLED, _POOLED_QUALITY = 0.015, 0.3  # that scatter, and how well 
 _CROWDED = 0.04  # share of its frequency within which a like mode blurs a peak
 _SAME_MODE = 0.012  # in log frequency
 _SMALL_DAMAGE = 0.003  # the change in log frequency about which a mode's information is counted
-_BEST_MODE_SHARE = 0.1  # of its information that counts: the rest is spent on finding the weather
-_UNJUDGED_PENALTY = 6  # a power of the share of usable records: losing a tenth halves the information
-_NEARLY_BEST = 0.9  # of the most information: a later trial must be clearly better, or chance would choose
+_NEARLY_BEST = 0.9  # of the most information: a later method must be clearly better, or chance would choose
 _LOWEST_KEPT = 3  # modes, which a way of measuring must follow if any way can
 _MOST_OTHERS, _PEAK_STEP = 256, 0.05  # of the healthy peaks that are stored; in log frequency
 
@@ -53,13 +52,6 @@ class Choice(NamedTuple):
     identified: Modes
     unfollowed: dict[float, str]  # why, by the frequency in Hz
     samples: int  # in the usual record
-
-
-class _Trial(NamedTuple):
-    method: Method
-    tolerance: float = 0.0
-    oversampling: float = 1.0
-    pooled: bool = False  # it keeps modes that only many records together measure well
 
 
 class _Candidates(NamedTuple):
@@ -99,7 +91,7 @@ def choose_modes(
     stream: bool = False,
 ) -> Choice:
     """Modes outside `band`, or not `named`, are identified too: the tracker must know their peaks."""
-    found = identify_records(records, sensor.fs)
+    found, tones = modes_and_tones(records, sensor.fs)
     low, high = check_band(band, sensor.fs)
     if named is None:
         chosen = np.flatnonzero((found.frequencies > low) & (found.frequencies < high))[:_MOST_CHOSEN]
@@ -109,12 +101,9 @@ def choose_modes(
     if not len(hertz):
         why = found.reason or f"those at {_listed(found.frequencies)} Hz lie outside the band"
         raise ValueError(f"found no mode that the baseline records share: {why}")
-    damping, tones = np.nan_to_num(damping, nan=_USUAL_DAMPING), np.zeros(len(hertz), bool)
-    if named is None:
-        tones = find_tones(records, hertz / sensor.fs, damping, shapes)
-    best = None
-    while not tones.all():
-        rows = np.flatnonzero(~tones)
+    damping, is_tone, best = np.nan_to_num(damping, nan=_USUAL_DAMPING), np.zeros(len(hertz), bool), None
+    while not is_tone.all():
+        rows = np.flatnonzero(~is_tone)
         wanted = np.arange(len(rows)) < (_LOWEST_KEPT if named is None else len(rows))
         first = _Candidates(rows, hertz[rows] / sensor.fs, damping[rows], shapes[rows], wanted)
         best = _follow(sensor, records, found, first, stream)
@@ -124,9 +113,7 @@ def choose_modes(
         drawn = find_tones(records, best.modes.frequencies, damping[best.numbers], best.modes.shapes)
         if not drawn.any():
             break
-        tones[best.numbers[drawn]], best = True, None
-    if tones.all():
-        raise ValueError(f"found no mode, but only tones at {_listed(hertz)} Hz, as from a machine")
+        is_tone[best.numbers[drawn]], best = True, None
     lost = np.delete(hertz, best.numbers) if best else hertz
     if best is None or (named is not None and len(lost)):
         raise ValueError(
@@ -135,7 +122,7 @@ def choose_modes(
         )
     unfollowed = dict.fromkeys(found.frequencies.tolist(), "it is not among those chosen")
     unfollowed |= dict.fromkeys(lost.tolist(), "it is too seldom seen, or too unsteady, to be followed")
-    unfollowed |= dict.fromkeys(hertz[tones].tolist(), "it is a tone, as from a machine")
+    unfollowed |= dict.fromkeys([*tones, *hertz[is_tone].tolist()], "it is a tone, as from a machine")
     for frequency in hertz[best.numbers].tolist():
         unfollowed.pop(frequency, None)
     others = np.array(list(unfollowed)) / sensor.fs
@@ -154,17 +141,10 @@ def _follow(
     gaps = abs(peaks / first.frequencies[:, np.newaxis] - 1)
     alike = (first.shapes @ found.shapes.T) ** 2 > _CONFUSABLE_MAC
     crowded = ((gaps > 1e-9) & (gaps < _CROWDED) & alike).any(axis=1)
-    decays = (
-        _Trial(Method.FREE_DECAY, 0.002),
-        _Trial(Method.FREE_DECAY, 0.03),  # for decays that hold modes beyond those that are followed
-        _Trial(Method.FREE_DECAY, 0.002, max(2, 0.3 / first.frequencies.max())),  # for filtered noise
-    )
     refine = partial(_refine, sensor, records, peaks)
-    outcomes = [
-        refine(trial, first) for trial in (*(() if stream else decays), _Trial(Method.AMBIENT_CURVES))
-    ]
+    outcomes = [None if stream else refine(Method.FREE_DECAY, first), refine(Method.AMBIENT_CURVES, first)]
     # For peaks that passing loads smear out of shape. It cannot part a mode from a crowd.
-    outcomes.append(refine(_Trial(Method.AMBIENT_PEAKS), first.only(first.wanted | ~crowded)))
+    outcomes.append(refine(Method.AMBIENT_PEAKS, first.only(first.wanted | ~crowded)))
     best = _best([outcome for outcome in outcomes if outcome], first.numbers[first.wanted])
     if not best or best.modes.method == Method.FREE_DECAY:
         return best
@@ -176,7 +156,7 @@ def _follow(
     if (followed | ~clear).all():
         return best
     for method in (best.modes.method, *({Method.AMBIENT_CURVES, Method.AMBIENT_PEAKS} - {best.modes.method})):
-        pooled = refine(_Trial(method, pooled=True), first.only(followed | clear))
+        pooled = refine(method, first.only(followed | clear), pooled=True)
         if (
             pooled
             and set(pooled.numbers) > set(best.numbers)
@@ -227,24 +207,31 @@ def _best(outcomes: Sequence[_Outcome], lowest: NDArray[np.intp]) -> _Outcome | 
 
 
 def _refine(
-    sensor: Sensor, records: Sequence[Floats], peaks: Floats, trial: _Trial, candidates: _Candidates
+    sensor: Sensor,
+    records: Sequence[Floats],
+    peaks: Floats,
+    method: Method,
+    candidates: _Candidates,
+    pooled: bool = False,
 ) -> _Outcome | None:
-    """The modes that this trial measures steadily. `peaks` are all the bridge's."""
+    """The modes that this method measures steadily. `peaks` are all the bridge's.
+
+    With `pooled`, it also keeps those that only many records together measure well.
+    """
     shortest = int(np.quantile([record.shape[1] for record in records], 0.05, method="lower"))
     for round_ in range(_ROUNDS):
-        modes = _mode_set(trial, shortest, candidates)
+        modes = _mode_set(method, shortest, candidates)
         measured = Tracker(sensor, replace(modes, others=peaks)).measure(records)
         frequencies = np.where(np.isfinite(measured.uncertainty), measured.frequencies, np.nan)
         seen = np.isfinite(frequencies).mean(axis=0)
         # A decay is fitted best with all of its modes, even those that it seldom shows.
-        lenient = candidates.wanted | (trial.method == Method.FREE_DECAY)
-        common = np.flatnonzero(
-            seen >= np.where(lenient, _LEAST_SEEN, _SEEN_WHEN_POOLED if trial.pooled else _USUALLY_SEEN)
-        )
+        lenient = candidates.wanted | (method == Method.FREE_DECAY)
+        least = np.where(lenient, _LEAST_SEEN, _SEEN_WHEN_POOLED if pooled else _USUALLY_SEEN)
+        common = np.flatnonzero(seen >= least)
         if not len(common):
             return None
         centres, scatter = _centres_and_scatter(frequencies[:, common], measured.uncertainty[:, common])
-        steady = _steady(centres, scatter, candidates.wanted[common], trial.pooled)
+        steady = _steady(centres, scatter, candidates.wanted[common], pooled)
         if not steady.any():
             return None
         if round_ == _ROUNDS - 1 or (round_ and steady.sum() == len(seen)):
@@ -252,7 +239,7 @@ def _refine(
         order = np.flatnonzero(steady)[np.argsort(centres[steady])]
         kept = common[order]
         shapes = np.nan_to_num(np.ma.median(np.ma.masked_invalid(measured.shapes[:, kept]), axis=0).filled(0))
-        fitted = trial.method != Method.AMBIENT_PEAKS
+        fitted = method != Method.AMBIENT_PEAKS
         candidates = _Candidates(
             candidates.numbers[kept],
             np.minimum(np.exp(centres[order]) / sensor.fs, 0.49),
@@ -260,9 +247,7 @@ def _refine(
             shapes.astype(np.float64) / np.linalg.norm(shapes, axis=1, keepdims=True),
             candidates.wanted[kept],
         )
-    by_mode = np.sort(seen[common] * np.log1p((_SMALL_DAMAGE / scatter) ** 2))
-    information = by_mode[:-1].sum() + _BEST_MODE_SHARE * by_mode[-1]
-    information *= usable_rows(measured).mean() ** _UNJUDGED_PENALTY
+    information = seen[common] @ np.log1p((_SMALL_DAMAGE / scatter) ** 2)
     return _Outcome(modes, candidates.numbers, measured, float(information))
 
 
@@ -297,14 +282,14 @@ def _shape_limit(measured: Measurements, shapes: Floats) -> float:
     return float(np.clip(2 * np.quantile(mismatch.compressed(), 0.9), _LEAST_SHAPE_LIMIT, 1))
 
 
-def _mode_set(trial: _Trial, shortest: int, candidates: _Candidates) -> ModeSet:
+def _mode_set(method: Method, shortest: int, candidates: _Candidates) -> ModeSet:
     _, frequencies, damping, shapes, _ = candidates
     damping, period = np.clip(damping, 1e-4, 0.1), 1 / frequencies[0]
-    if trial.method == Method.AMBIENT_CURVES:
+    if method == Method.AMBIENT_CURVES:
         span = _DECAYS_IN_FRAME / (2 * np.pi * (damping * frequencies).min())
         span = max(min(span, shortest / _FEWEST_FRAMES / 2), _PERIODS_IN_FRAME[Method.AMBIENT_PEAKS] * period)
     else:
-        span = _PERIODS_IN_FRAME[trial.method] * period
+        span = _PERIODS_IN_FRAME[method] * period
     decimation = int(np.clip(min(np.ceil(span / _USUAL_FRAME), 0.25 / frequencies[-1]), 1, 1024))
     exponent = min(np.ceil(np.log2(span / decimation)), np.floor(np.log2(shortest / decimation)))
 
@@ -313,23 +298,23 @@ def _mode_set(trial: _Trial, shortest: int, candidates: _Candidates) -> ModeSet:
     gaps = frequencies - frequencies[:, np.newaxis]
     room = np.column_stack([np.where(alike & (side > 0), side, np.inf).min(axis=1) for side in (-gaps, gaps)])
     beat = np.clip(1 / room.min(), 1.5 * period, 5 * period)
-    block = round(max(beat, 8, 48 * trial.oversampling / shapes.shape[1]))
+    block = round(max(beat, 8, 48 / shapes.shape[1]))
     frame = int(np.clip(2**exponent, 64, _LONGEST_FRAME))
     modes = ModeSet(
-        trial.method,
+        method,
         frame=frame,
         decimation=decimation,
         block=block,
-        shortest=3 * block if trial.method == Method.FREE_DECAY else frame * decimation,
-        tolerance=trial.tolerance,
-        oversampling=trial.oversampling,
+        shortest=3 * block if method == Method.FREE_DECAY else frame * decimation,
+        tolerance=_DECAY_TOLERANCE if method == Method.FREE_DECAY else 0.0,
+        oversampling=1.0,
         shape_limit=1.0,
         frequencies=frequencies,
         damping=damping,
         reach=np.minimum(room / frequencies[:, np.newaxis] / 2, _FARTHEST_REACH),
         shapes=shapes,
     )
-    return modes if trial.method == Method.FREE_DECAY else _in_one_pass(modes, room.min(axis=1))
+    return modes if method == Method.FREE_DECAY else _in_one_pass(modes, room.min(axis=1))
 
 
 def _in_one_pass(modes: ModeSet, gaps: Floats) -> ModeSet:

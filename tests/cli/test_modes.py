@@ -70,6 +70,22 @@ def test_a_machine_that_slows_is_no_change(records):
     assert not monitor.assess([with_machine(seed, 12.5) for seed in range(50, 62)]).alarm.any()
 
 
+def test_identify_leaves_out_a_tone_that_wanders(records):
+    assert pyshm.identify(records[:5], FS).frequencies == pytest.approx([4, 21], rel=0.01)
+
+
+def test_a_broad_mode_does_not_lead_the_monitor_to_a_tone_within_it():
+    rng = np.random.default_rng(0)
+
+    def record():
+        wander = signal.lfilter([0.1], [1, -0.995], rng.normal(0, 0.006, 4000))
+        tone = np.sin(2 * np.pi * np.cumsum(21.85 * (1 + wander)) / FS)
+        return ambient(rng, [4, 9, 21], 0.043, seconds=40, fs=FS)[0] + 1.1 * tone
+
+    monitor = pyshm.Monitor(FS, stream=True).fit([record() for _ in range(16)])
+    assert monitor.frequencies_ == pytest.approx([4, 9], rel=0.02)
+
+
 def test_a_weak_mode_is_followed_for_what_many_records_say_of_it():
     def record(seed, weak=9.0):
         rng = np.random.default_rng(seed)
