@@ -139,11 +139,13 @@ class Analyser:
         """Gives the reference's own spectra."""
         deck, road, speeds = self._transformed(reference)
         self._speed, self._floor = np.median(speeds), 1.0
-        steps = self._steps(speeds)
+        steps, widen = self._steps(speeds), max(1, np.sqrt(60 / len(road)))  # few passes need more smoothing
         by_place, by_pass = np.ones_like(road), np.ones_like(road[:, :1])
         for _ in range(3):
-            self._by_time = gaussian_filter1d((road / by_place / by_pass).mean(0), 4)
-            self._by_place = gaussian_filter1d(shifted(road / self._by_time / by_pass, steps).mean(0), 2)
+            self._by_time = gaussian_filter1d((road / by_place / by_pass).mean(0), 4 * widen)
+            self._by_place = gaussian_filter1d(
+                shifted(road / self._by_time / by_pass, steps).mean(0), 2 * widen
+            )
             by_place, by_pass = self._factors(road, speeds)
         # A deck that is rougher than the road leaves more at every frequency.
         power = abs(deck[..., ::8]) ** 2 / (self._by_time * by_place * by_pass)[:, None, ::8]
