@@ -1,10 +1,11 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from pyshm._native.workspace import ModelPool
 
 MAX_MODES: int
-RELEARNT_RECORDS: int
 SEASONS_A_DAY: float
 SPELL_DAYS: float
 STATE_BYTES: int
@@ -26,12 +27,8 @@ class MonitorCore(ModelPool):
         days: NDArray[np.floating],
         conditions: NDArray[np.float32],
         before: bytes,
-    ) -> tuple[
-        NDArray[np.uint8], NDArray[np.float64], NDArray[np.float64], tuple[str, ...], tuple[str, ...], bytes
-    ]:
-        """(judged, flagged, alarm, unwatched, status), (p-value, evidence, score, smallest change, even
-        change, index), (residual, corrected, innovation, departure), why unjudged, why inconclusive, and the
-        state with any history. The last array has modes + 1 columns, as its last two rows need."""
+    ) -> tuple[dict[str, Any], bytes]:
+        """The fields of `Assessment` that the core decides, by name, and the state with any history."""
 
     def relearn(self, before: bytes, most: float) -> bytes: ...
     @property

@@ -10,7 +10,6 @@ from pyshm._native.workspace cimport Memory, ModelPool
 cdef extern from "shm.h" nogil:
     enum:
         SHM_MAX_MODES
-        SHM_RELEARNT_RECORDS
     const double SHM_SEASONS_A_DAY, SHM_SPELL_DAYS, SHM_THAWED_RANGE
 
     ctypedef enum shm_abstention:
@@ -62,9 +61,9 @@ cdef extern from "shm.h" nogil:
 
 
 MAX_MODES = SHM_MAX_MODES
-RELEARNT_RECORDS = SHM_RELEARNT_RECORDS
 SEASONS_A_DAY, SPELL_DAYS, THAWED_RANGE = SHM_SEASONS_A_DAY, SHM_SPELL_DAYS, SHM_THAWED_RANGE
 STATE_BYTES = sizeof(shm_monitor_state)
+_STATUSES = np.array(["inconclusive", "unchanged", "changed"])  # as in shm_verdict
 _FOREIGN = "the state is damaged or belongs to another model; start without a state"
 
 
@@ -148,10 +147,10 @@ cdef class MonitorCore(ModelPool):
         cdef Memory workspace = self.borrow()
         cdef shm_monitor *monitor = <shm_monitor *>workspace.handle
 
-        outputs = np.empty((5, count), np.uint8), np.empty((6, count)), np.empty((4, count, modes + 1))
-        cdef unsigned char[:, ::1] flags = outputs[0]
-        cdef double[:, ::1] values = outputs[1]
-        cdef double[:, :, ::1] by_mode = outputs[2]
+        cdef unsigned char[::1] statuses = np.empty(count, np.uint8)
+        cdef unsigned char[:, ::1] flags = np.empty((4, count), np.uint8)
+        cdef double[:, ::1] values = np.empty((6, count))
+        cdef double[:, :, ::1] by_mode = np.empty((2, count, modes)), by_series = np.empty((2, count, modes + 1))
         texts, status_reasons = [], []
         for row in range(count):
             measured.reason = SHM_ABSTAIN_FEW_MODES if reasons[row] else SHM_JUDGED
@@ -164,15 +163,18 @@ cdef class MonitorCore(ModelPool):
                 raise ValueError(_FOREIGN)
             texts.append(reasons[row] or reason_text(result.reason))
             status_reasons.append(status_text(result.status_reason))
-            flags[4, row], values[3, row] = result.status, result.smallest_change
+            statuses[row] = result.status
             flags[0, row], flags[1, row] = result.reason == SHM_JUDGED, result.flagged
             flags[2, row], flags[3, row] = result.alarm, result.unwatched
             values[0, row], values[1, row], values[2, row] = result.p_value, result.evidence, result.score
+            values[3, row], values[4, row], values[5, row] = result.smallest_change, result.even_change, result.index
             for k in range(modes):
                 by_mode[0, row, k], by_mode[1, row, k] = result.residual[k], result.corrected[k]
             for k in range(modes + 1):
-                by_mode[2, row, k], by_mode[3, row, k] = result.surprise[k], result.departure[k]
-            values[4, row], values[5, row] = result.even_change, result.index
+                by_series[0, row, k], by_series[1, row, k] = result.surprise[k], result.departure[k]
         self.give_back(workspace)
-        after = (<const char *>&state)[:sizeof(state)] + bytes(history)
-        return (*outputs, tuple(texts), tuple(status_reasons), after)
+        fields = dict(status=_STATUSES[statuses.base], reasons=tuple(texts), status_reasons=tuple(status_reasons))
+        fields.update(zip(("judged", "flagged", "alarm", "unwatched"), flags.base.view(bool)))
+        fields.update(zip(("p_value", "evidence", "score", "smallest_change", "even_change", "index"), values.base))
+        fields.update(zip(("residuals", "corrected", "innovation", "departures"), (*by_mode.base, *by_series.base)))
+        return fields, (<const char *>&state)[:sizeof(state)] + bytes(history)

@@ -26,7 +26,7 @@ from pyshm.model.monitor_inputs import (
 from pyshm.model.monitor_sections import Method, ModeSet, Notes, unpack_detector, unpack_trial
 from pyshm.model.sensor import Sensor
 from pyshm.record import Batch, Flags, Floats, Signal, as_batch
-from pyshm.results import Brief, Measurements, Status
+from pyshm.results import Brief, Measurements
 from pyshm.signal.threads import in_threads
 
 if TYPE_CHECKING:
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 Direction = Literal["softer", "stiffer", "unknown"]
 _MeasuredRecord = tuple[Floats, str, str]  # a table with a line for each mode, the reason, and the fault
 
-_STATUSES: tuple[Status, ...] = ("inconclusive", "unchanged", "changed")  # as in shm_verdict
 _STATE_SIZES = {1: 148, 2: STATE_BYTES}  # by version
 _STATE_HEAD = struct.Struct("<2IB")  # version, the model's checksum, alarm
 
@@ -212,6 +211,11 @@ class MonitorModel:
         return self._head.threshold
 
     @property
+    def has_thermometer(self) -> bool:
+        """Whether the baseline had temperatures."""
+        return self._head.thermal_knots > 0
+
+    @property
     def shapes(self) -> Floats:
         """(modes, channels); no channels for a table of frequencies."""
         return self.tracker.modes.shapes if self.tracker else np.empty((len(self.frequencies), 0))
@@ -322,36 +326,19 @@ class MonitorModel:
             as_day_numbers(times, len(reasons)),
             as_conditions(conditions, self.notes.conditions, len(reasons)),
         )
-        codes, values, by_mode, reasons, status_reasons, after = self._core.judge(
+        fields, after = self._core.judge(
             frequencies, uncertainty, shapes, reasons, *occasions, (state or MonitorState()).data
         )
-        flags = codes.astype(bool)
         return Assessment(
             frequencies,
             uncertainty,
             shapes,
-            reasons,
             damping=measured.damping,
             faults=measured.faults,
-            status=np.array(_STATUSES)[codes[4]],
-            status_reasons=status_reasons,
-            smallest_change=values[3],
-            even_change=values[4],
-            index=values[5],
-            departures=by_mode[3],
             mac=self.mac(shapes),
-            judged=flags[0],
-            flagged=flags[1],
-            alarm=flags[2],
-            unwatched=flags[3],
-            p_value=values[0],
-            evidence=values[1],
-            score=values[2],
-            residuals=by_mode[0, :, :-1],
-            corrected=by_mode[1, :, :-1],
-            innovation=by_mode[2],
             threshold=self.threshold,
             state=MonitorState(after),
+            **fields,
         )
 
     def mac(self, shapes: Floats) -> Floats:
@@ -381,29 +368,20 @@ class MonitorModel:
         return Reference.from_bytes(section)
 
     def describe(self) -> dict[str, Any]:
-        head = self._head
+        degrees = [round(self._head.lowest_temperature, 2), round(self._head.highest_temperature, 2)]
+        source: dict[str, Any] = {"input": "frequencies"}
+        if self.tracker:
+            source = {"input": "records", **self.tracker.sensor.describe()}
+            source["method"] = "free_decay" if self.tracker.modes.method == Method.FREE_DECAY else "ambient"
+            source |= {"min_samples": self.min_samples, "damping": self.damping.round(4).tolist()}
         return {
             "kind": "monitor",
-            "input": "records" if self.sensor else "frequencies",
-            **(self.sensor.describe() if self.sensor else {}),
-            **(
-                {
-                    "method": "free_decay" if self.tracker.modes.method == Method.FREE_DECAY else "ambient",
-                    "min_samples": self.min_samples,
-                    "damping": self.damping.round(4).tolist(),
-                }
-                if self.tracker
-                else {}
-            ),
+            **source,
             "frequencies": self.frequencies.round(4).tolist(),
             "scatter": self.scatter.round(5).tolist(),
             "smallest_falls": self.smallest_falls.round(5).tolist(),
             "smallest_change": round(self.smallest_change, 5),
-            "temperature_range": (
-                [round(head.lowest_temperature, 2), round(head.highest_temperature, 2)]
-                if head.thermal_knots
-                else None
-            ),
+            "temperature_range": degrees if self.has_thermometer else None,
             "conditions": list(self.notes.conditions),
             "workspace_bytes": self.workspace_bytes,
             "history_bytes": self.history_bytes,

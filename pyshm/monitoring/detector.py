@@ -1,7 +1,8 @@
 """Fits the detector. Each fit then calibrates and tries itself on baseline records that it has not seen."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from functools import partial
 from statistics import NormalDist
 from typing import NamedTuple
@@ -154,11 +155,21 @@ def fit_detector(
     return whole.sections(limits, _longest_repeat(baseline.frequencies), by_mode), whole.weather
 
 
-def check_baseline(baseline: Measurements, temperatures: Floats) -> None:
-    if len(temperatures) < FEWEST_RECORDS:
+def check_enough(usable: int, refusals: Collection[str] = (), fewest: int = FEWEST_RECORDS) -> None:
+    """`refusals` has the reason for each record that was left out, which at most half may be."""
+    if refusals and usable < max(fewest, len(refusals)):
+        ((reason, times),) = Counter(refusals).most_common(1)
         raise ValueError(
-            f"the baseline has {len(temperatures)} usable records; give at least {FEWEST_RECORDS}"
+            f"too few baseline records are usable; most often ({times} of {usable + len(refusals)}): {reason}"
         )
+    if usable < fewest:
+        raise ValueError(
+            f"the baseline has {usable} usable records; give at least {fewest}, or cut long ones into windows"
+        )
+
+
+def check_baseline(baseline: Measurements, temperatures: Floats) -> None:
+    check_enough(len(temperatures))
     for mode, values in enumerate(np.isfinite(baseline.frequencies).sum(axis=0)):
         if values < _FEWEST_VALUES:
             raise ValueError(f"the baseline has only {values} values of mode {mode}; leave that column out")

@@ -1,7 +1,7 @@
 """`Monitor` and `Baseline`: learning a healthy bridge from its records, or from a table of frequencies."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from inspect import signature
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
@@ -15,7 +15,7 @@ from pyshm.modal.subspace import check_band
 from pyshm.model.monitor_inputs import FurtherColumns, Times, as_day_numbers, as_table, own_times
 from pyshm.model.monitor_model import Assessment, MonitorModel, MonitorState, Tracker
 from pyshm.model.sensor import Sensor
-from pyshm.monitoring.detector import FEWEST_RECORDS
+from pyshm.monitoring.detector import check_enough
 from pyshm.monitoring.fitting import Known, fit_baseline
 from pyshm.monitoring.intake import measure_row
 from pyshm.monitoring.mode_selection import Choice, check_modes, choose_modes
@@ -123,14 +123,12 @@ class Monitor(_Settings, Generic[Assessed, Located]):
         lazy = isinstance(batch, Sequence) and not isinstance(batch, list | tuple | str)
         records: Sequence[Any] = batch if lazy else as_batch(batch)  # type: ignore[assignment]
         known = Known.of(len(records), temperatures, times, conditions)
-        if len(records) < FEWEST_RECORDS:
-            raise ValueError(f"the baseline has {len(records)} records; give at least {FEWEST_RECORDS}")
+        check_enough(len(records))
         choice = choose_tracker(records, self.fs, self.modes, self.band, self.stream)
         work = partial(_measured_with_start, choice.tracker, records)
         outcomes = list(map_files(work, range(len(records)), jobs, scheduler, "measuring"))
         left_out = {row: found.message for row, found in enumerate(outcomes) if isinstance(found, Failure)}
-        if 2 * len(left_out) > len(records) or len(records) - len(left_out) < FEWEST_RECORDS:
-            raise _too_few_usable(left_out.values(), len(records))
+        check_enough(len(records) - len(left_out), left_out.values())
         rows = np.delete(np.arange(len(records)), list(left_out)).tolist()
         parts, starts = zip(*(found for found in outcomes if not isinstance(found, Failure)), strict=True)
         known = known.rows(rows)
@@ -200,11 +198,12 @@ def _sample(records: Sequence[Any], fs: float) -> tuple[Sensor, list[Floats]]:
     sample, faults = spread_sample(
         work, range(len(records)), lambda found: is_full_sample([samples for _, samples in found]), tries
     )
-    sensor, count = max(
-        Counter(sensor for sensor, _ in sample).items(), key=lambda pair: pair[1], default=(None, 0)
-    )
-    if sensor is None or count < _LEAST_SAMPLE:
-        raise _too_few_usable(faults or ["the records differ in their channels or unit"], tries)
+    counts = Counter(sensor for sensor, _ in sample)
+    usable = max(counts.values(), default=0)
+    if usable < _LEAST_SAMPLE:
+        unlike = ["the records differ in their channels or unit"] * (len(sample) - usable)
+        check_enough(usable, [*faults, *unlike], _LEAST_SAMPLE)
+    ((sensor, _),) = counts.most_common(1)
     return sensor, [samples for its_sensor, samples in sample if its_sensor == sensor]
 
 
@@ -212,11 +211,6 @@ def _screened(records: Sequence[Any], fs: float, row: int) -> tuple[Sensor, Floa
     record = records[row]
     sensor = Sensor.from_record(record, fs)
     return sensor, sensor.screened(record)
-
-
-def _too_few_usable(faults: Iterable[str], count: int) -> ValueError:
-    fault, times = Counter(faults).most_common(1)[0]
-    return ValueError(f"too few baseline records are usable; most often ({times} of {count} tried): {fault}")
 
 
 class Baseline(_Settings):

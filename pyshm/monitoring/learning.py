@@ -22,7 +22,7 @@ from pyshm.model.monitor_model import MonitorModel, Tracker
 from pyshm.model.storage import export, load
 from pyshm.monitoring.baseline_files import BaselineFiles
 from pyshm.monitoring.baseline_rows import pack_rows, unpack_rows
-from pyshm.monitoring.detector import FEWEST_RECORDS
+from pyshm.monitoring.detector import FEWEST_RECORDS, check_enough
 from pyshm.monitoring.estimators import Band, choose_tracker
 from pyshm.monitoring.fitting import Known, fit_baseline
 from pyshm.monitoring.intake import (
@@ -115,15 +115,13 @@ def learn_baseline(
         if table:
             found, unlisted = _BaselineData(_table_entries(data, period, old)), []
         else:
-            listing, layout = (
-                read_listing(data),
-                Windowing.from_sections(old.file.sections()) if old else None,
-            )
+            listing = read_listing(data)
+            layout = Windowing.from_sections(old.file.sections()) if old else None
             unlisted = [LeftOut(str(path), "it is not listed, or is no record") for path in listing.unlisted]
             files = BaselineFiles(listing, reading, period, layout, window, join, jobs, scheduler)
             found = _read_files(files, old.tracker if old else None, modes, band, stream)
         entries, copies = _without_copies(with_weather(in_time_order(found.entries), weather))
-        _check_enough(len(entries), found.left_out, 1 if old else FEWEST_RECORDS)
+        check_enough(len(entries), [item.reason for item in found.left_out], 1 if old else FEWEST_RECORDS)
         found.left_out.extend(copies + unlisted)
         if old:
             entries = _new_entries(entries, earlier)
@@ -136,8 +134,6 @@ def check_paths(data: FilePath, output: FilePath, weather: FilePath | None) -> N
     """Before the long work starts."""
     if not Path(output).absolute().parent.is_dir():
         raise ValueError(f"the folder of {output} does not exist; create it first")
-    if Path(output).resolve() == Path(data).resolve():
-        raise ValueError(f"the model would overwrite {data}; give it a name of its own")
     require_distinct([output], [data, weather])
     with_weather([], weather)
 
@@ -169,7 +165,7 @@ def _read_files(
     samples = round(median_low(record.duration for record in files.sample) * files.fs)
     if tracker is None:
         if files.layout.window is None:
-            _check_enough(len(files.recordings), [], FEWEST_RECORDS)
+            check_enough(len(files.recordings))
         tracker, identified, unfollowed, _ = choose_tracker(files.sample, files.fs, modes, band, stream)
     _, entries, left_out = files.map(partial(_measured, tracker))
     return _BaselineData(
@@ -179,18 +175,6 @@ def _read_files(
 
 def _measured(tracker: Tracker, window: Entry) -> MeasuredEntry:
     return record_entry(window, measure_row(tracker, to_rate(window.source, tracker.sensor.fs)))
-
-
-def _check_enough(usable: int, left_out: Sequence[LeftOut], fewest: int) -> None:
-    if left_out and usable < max(fewest, len(left_out)):
-        reason, times = Counter(item.reason for item in left_out).most_common(1)[0]
-        raise ValueError(
-            f"too few baseline records are usable; most often ({times} of {usable + len(left_out)}): {reason}"
-        )
-    if usable < fewest:
-        raise ValueError(
-            f"the baseline has {usable} records; give at least {fewest}, or cut them with window"
-        )
 
 
 def _without_copies(entries: list[MeasuredEntry]) -> tuple[list[MeasuredEntry], list[LeftOut]]:

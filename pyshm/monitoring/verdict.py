@@ -100,8 +100,7 @@ def _direction(model: MonitorModel, alarm: Sequence[Reading]) -> Direction:
     if not shown:
         return "unknown"
     residuals = np.log([reading.corrected for reading in shown] / model.frequencies)
-    measured = bool(model.describe()["temperature_range"]) and not math.isnan(shown[-1].temperature)
-    return direction_of(residuals, measured)
+    return direction_of(residuals, model.has_thermometer and not math.isnan(shown[-1].temperature))
 
 
 def _missing_conditions(model: MonitorModel, latest: Sequence[Reading]) -> tuple[str, ...]:
@@ -120,7 +119,7 @@ def _ruled_out(model: MonitorModel, last: Reading) -> str:
     if modes > 1 and math.isfinite(last.even_change):
         kind = "a sudden one" if last.time else "one"
         reason += f", and {kind} of {100 * last.even_change:.2g}% in all modes together"
-    if not model.describe()["temperature_range"]:
+    if not model.has_thermometer:
         return f"{reason}; with no thermometer, a lesser or a slow even fall looks like warm weather"
     if math.isnan(last.temperature):
         return f"{reason}; these records have no temperatures, so a lesser even fall looks like warm weather"
