@@ -69,11 +69,6 @@ static double record_scatter(const shm_detector *detector, size_t k)
     return sqrt(2 * shm_curve_at(&detector->weather, head->index_mean, k).variance + noise);
 }
 
-static int is_frosty(const shm_detector *detector)
-{
-    return detector->thawed_index > detector->head.warmest_index;
-}
-
 static void describe_even(const shm_detector *detector, double spell, view *one)
 {
     const shm_detector_head *head = &detector->head;
@@ -89,7 +84,7 @@ static void describe_even(const shm_detector *detector, double spell, view *one)
     add_term(one, SHM_CAUSE_CONSTANT, fmax(spell, SHM_LEAST_SPELL), SHM_SPELL_DAYS, 0);
     add_term(one, SHM_CAUSE_TEMPERATURE, SHM_A_DEGREE * fmin(1, SHM_WIDEST_DEGREES / range), 0, 0);
     add_season(one, SHM_SEASON, 0);
-    add_term(one, SHM_CAUSE_CONSTANT, fmax(sqrt(head->index_variance), SHM_AIR_WAVE), SHM_SPELL_DAYS, 1);
+    add_term(one, SHM_CAUSE_CONSTANT, SHM_AIR_WAVE, SHM_SPELL_DAYS, 1);
 }
 
 static void describe(const shm_detector *detector, size_t k, view *one)
@@ -115,7 +110,7 @@ static void describe(const shm_detector *detector, size_t k, view *one)
         describe_even(detector, scatter[SPELL], one);
     } else { /* past either end of the baseline's weather, a mode may leave the curve */
         add_term(one, SHM_CAUSE_CONSTANT, fmax(scatter[SPELL], scale * SHM_LEAST_SPELL), SHM_SPELL_DAYS, 0);
-        const int frozen = is_frosty(detector);
+        const int frozen = detector->thawed_index > head->warmest_index; /* the baseline held a frost */
         add_term(one, SHM_CAUSE_GIVEN, frozen ? SHM_COLD_ERROR : SHM_WARM_ERROR, frozen ? YEAR : 0, 0);
         add_term(one, SHM_CAUSE_GIVEN, frozen ? SHM_COLD_ERROR : SHM_WARM_ERROR, 3 * SHM_SPELL_DAYS, 0);
     }
@@ -175,12 +170,9 @@ static shm_observation observation_of(const shm_detector *detector, view *one, s
     const shm_detector_head *head = &detector->head;
     const float *weather = row + head->modes, temperature = weather[TEMPERATURE];
     shm_observation seen = {day, row[k], square(one->day), NAN, one->given, 0};
+    /* How far the weather lies past the warm end of what the baseline knows, and past the cold end. */
     one->given[0] = fmax(detector->thawed_index - weather[INDEX], 0);
     one->given[1] = fmax(weather[INDEX] - head->coldest_index, 0) + SHM_FROST_SHARE * frost;
-    if (isnan(temperature)) /* further out, frost is likelier to be mixed in */
-        one->given[1] += 2 * fmax(weather[INDEX] - detector->coldest_day - SHM_LEAST_FROST, 0);
-    if (head->channels || is_frosty(detector)) /* in a deeper frost, two modes may meet at once */
-        one->given[1] += sqrt(SHM_THAWED_RANGE * fmax(weather[INDEX] - detector->coldest_day, 0));
     if (one->even && head->thermal_knots && !isnan(temperature)) {
         const shm_curve *thermal = &detector->thermal;
         const double middle = middle_temperature(detector);
@@ -412,15 +404,14 @@ static int is_on_time(const shm_detector *detector, shm_days *days, double *day)
 /* ---- One record -------------------------------------------------------------------------------------- */
 
 /* Whether the latest records, or this one alone by far, lie off what the history expects. `off` gets by how
-   much this one does, and `error` the standard deviation of that. */
-static int departs(view *one, shm_observation seen, double *off, double *error)
+   much this one does. */
+static int departs(view *one, shm_observation seen, double *off)
 {
     double mean = 0, variance = 0;
     shm_history_expect(&one->config, one->history, &seen, &mean, &variance);
     *off = seen.value - mean;
     variance += seen.variance + SHM_TREND_WEIGHT / 2 * square(one->record);
-    *error = sqrt(variance);
-    const double limit = SHM_WARNING_ERRORS * *error;
+    const double limit = SHM_WARNING_ERRORS * sqrt(variance);
     const double fall = fmax(limit, one->config.slight_fall), rise = fmax(limit, one->config.slight_rise);
     const double most = 2 * fall + 2 * one->record;
     float *const trend = &one->series->trend;
@@ -429,6 +420,7 @@ static int departs(view *one, shm_observation seen, double *off, double *error)
     return *trend < -fall || *trend > rise || *off < -2 * most;
 }
 
+/* Whether all modes have fallen faster than a deck can warm, and further than they usually jump. */
 static int is_sudden(shm_days *days, float even, double day)
 {
     enum { SETTLED = 5 };
@@ -520,15 +512,10 @@ shm_dated shm_days_add(const shm_detector *detector, shm_days *days, const shm_m
     look_at(detector, days, modes, &one);
     shm_observation seen = observation_of(detector, &one, modes, row, day, 0);
     const double frost = frost_in(detector, days, &one, row, seen);
-    double off, error;
+    double off;
     seen.value -= frost;
-    dated.warning |= departs(&one, seen, &off, &error);
-    dated.unmoved = frost > 0 ? 0 : (float)(SHM_WARNING_ERRORS * error - off);
-    if (isnan(seen.temperature)) /* or in any weather that the baseline knows */
-        dated.unmoved =
-            fmaxf(dated.unmoved, fminf((float)SHM_SLIGHT_RISE, detector->head.coldest_index - result->index));
-    dated.sudden =
-        is_sudden(days, row[modes] - (float)frost, day) && off < -SHM_SUDDEN && days->calm >= SHM_CALM_DAYS;
+    dated.warning |= departs(&one, seen, &off);
+    dated.sudden = is_sudden(days, row[modes] - (float)frost, day) && off < -SHM_SUDDEN;
     dated.warning |= dated.sudden;
     if (days->calm < SHM_CALM_DAYS)
         result->even_change = INFINITY;
@@ -543,7 +530,7 @@ shm_dated shm_days_add(const shm_detector *detector, shm_days *days, const shm_m
     }
     for (size_t k = 0; k < modes && modes > 1; k++) {
         look_at(detector, days, k, &one);
-        dated.warning |= departs(&one, observation_of(detector, &one, k, row, day, frost), &off, &error);
+        dated.warning |= departs(&one, observation_of(detector, &one, k, row, day, frost), &off);
     }
     if (dated.steady && (result->reason == SHM_ABSTAIN_COLD || result->reason == SHM_ABSTAIN_WARM))
         shm_detector_admit(detector, measurement, result);

@@ -39,7 +39,6 @@ typedef struct {
     int steady;     /* the histories rule out a fall of one mode */
     int warning;    /* there is a shift, which has not lasted */
     int sudden;     /* all modes have fallen faster than a deck can warm */
-    float unmoved;  /* the most that a mode may lie above the others, and yet be where the history expects */
     float evidence; /* as a share of the alarm's threshold */
 } shm_dated;
 

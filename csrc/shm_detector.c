@@ -15,10 +15,8 @@ enum { OFF, SLOPE, BEND, LATENT, CLOCK, COLUMNS };
 /* The index of the weather that a record is held against, and how far the record lies from health there. */
 typedef struct {
     double index, latent, score, p_value;
-    /* The last innovation, for a unit of the index; and what a thermometer's error may add, at least and
-     * most.
-     */
-    double per_index, least_error, most_error;
+    double per_index;               /* the thermometer's innovation, for a unit of the index */
+    double least_error, most_error; /* that the thermometer's error may add to that innovation */
 } finding;
 
 /* A record's weather index with its variance, how it moves with the clock, and how many modes it rests on. */
@@ -299,14 +297,13 @@ static double most_warming(const shm_detector *detector)
     return most;
 }
 
-/* Freezing comes suddenly, but warming goes on much as it did through the baseline's range. Far beyond that
-   range, a slope that differs from an even change may as well have been chance. */
+/* Freezing comes suddenly, but warming goes on much as it did through the baseline's range. */
 static double extrapolation_variance(const shm_curve *curve, shm_curve_point point, double warming)
 {
     const double range = (double)curve->knots[curve->count - 1] - curve->knots[0];
     const double beyond = fmax(point.beyond, -warming), ranges = fmin(1, fabs(beyond) / range);
     const double error = beyond > 0 ? SHM_COLD_ERROR : fmin(SHM_WARM_ERROR, ranges);
-    return square(beyond) * (square(error) + square(ranges * (point.slope - 1)));
+    return square(beyond * error);
 }
 
 static double column_product(const double *rows, size_t count, size_t a, size_t b)
@@ -337,8 +334,7 @@ static double take_weather_out(double *rows, size_t count, size_t column, double
     return step;
 }
 
-/* One generalised least-squares step along the curve. The rest goes to `innovation`, at unit variance.
- */
+/* One generalised least-squares step along the curve. The rest goes to `innovation`, standardised. */
 static void step_along_weather(shm_detector *detector, weather_index *index, shape_reading shapes,
                                double warming)
 {
@@ -420,14 +416,9 @@ static shm_abstention weigh_with_temperature(shm_detector *detector, weather_ind
         return SHM_ABSTAIN_COLD;
     if (temperature > detector->head.highest_temperature)
         return SHM_ABSTAIN_WARM;
-    const shm_curve_point healthy = shm_curve_at(&detector->thermal, temperature, 0);
-    /* A noisy thermometer flattens the curve at its ends, so the slope there is no guide to what lies beyond.
-     */
     const shm_curve *thermal = &detector->thermal;
-    const double range = (double)thermal->knots[thermal->count - 1] - thermal->knots[0];
-    const double overall = ((double)thermal->means[thermal->count - 1] - thermal->means[0]) / range;
-    const double unknown = square(fmax(fabs(healthy.slope), fabs(overall)) * healthy.beyond);
-    found->per_index = 1 / sqrt(healthy.variance + index.variance + unknown);
+    const shm_curve_point healthy = shm_curve_at(thermal, temperature, 0);
+    found->per_index = 1 / sqrt(healthy.variance + index.variance);
     detector->innovation[detector->head.modes] = (index.value - healthy.mean) * found->per_index;
     for (int side = -1; side <= 1; side += 2) {
         const double off =
@@ -542,9 +533,6 @@ static int repeats(const shm_detector *detector, const shm_measurement *measurem
 {
     uint32_t row = 2166136261u, bits; /* FNV-1a, a word at a time */
     for (size_t k = 0; k < detector->head.modes; k++) {
-        /* A displaced mode is placed so coarsely that it may well repeat, which is no fault. */
-        if (isinf(measurement->uncertainty[k]))
-            return 0;
         memcpy(&bits, measurement->frequency + k, sizeof bits);
         row = (row ^ (isnan(measurement->frequency[k]) ? 0 : bits)) * 16777619u;
     }
@@ -566,15 +554,6 @@ static int thermometer_sticks(const shm_detector *detector, weather_index index,
         square(index.value - state->its_index) > square(SHM_STUCK_THERMOMETER) * 2 * variance)
         state->equal_readings = STUCK;
     return state->equal_readings == STUCK;
-}
-
-static int has_all_sensors(const shm_detector *detector, const float *shapes)
-{
-    const size_t channels = shapes ? detector->head.channels : 0;
-    for (size_t at = 0; at < detector->head.modes * channels; at++)
-        if (isnan(shapes[at]) && !isnan(detector->observed[at / channels]))
-            return 0;
-    return 1;
 }
 
 /* The weather that a record with a far mode is shown against: by the thermometer, or else by the highest
@@ -713,8 +692,6 @@ void shm_detector_weigh(shm_detector *detector, const shm_measurement *measureme
         result->smallest_change = fmaxf(result->smallest_change, confirmed_fall(head, head->index_variance));
     result->reason = placed ? weigh(detector, index, temperature, &found) : SHM_ABSTAIN_FEW_MODES;
     seen->weighed = result->reason == SHM_JUDGED;
-    seen->ordinary =
-        has_all_sensors(detector, measurement->shapes) && fabs(index.latent) < SHM_ORDINARY_LATENT;
     /* Noise alone may show one peak. */
     for (size_t k = 0; k < head->modes; k++)
         seen->far_below |=

@@ -1,5 +1,4 @@
-/* From one record's frequencies to its innovation and p-value. docs/monitor-format.md specifies the fields.
- */
+/* From one record's frequencies to its innovation and p-value. See docs/monitor-format.md for the fields. */
 #ifndef SHM_DETECTOR_H
 #define SHM_DETECTOR_H
 
@@ -31,7 +30,6 @@ typedef struct {
 typedef struct {
     int weighed;   /* its innovation is known */
     int far_below; /* a mode lies below all that weather can do */
-    int ordinary;  /* every sensor was read, and the latent factor is slight */
     int thermometer_sticks;
     float temperature; /* NaN unless it was used */
     double latent;     /* the factor, in its standard deviations */
@@ -73,8 +71,7 @@ void shm_detector_weigh(shm_detector *detector, const shm_measurement *measureme
 void shm_detector_admit(const shm_detector *detector, const shm_measurement *measurement,
                         shm_assessment *result);
 
-/* Of the finite ones among `count` values that lie `stride` apart, or NaN. `count` is at most SHM_MAX_MODES.
- */
+/* Of the finite ones among `count` values, at most SHM_MAX_MODES, that lie `stride` apart; or NaN. */
 float shm_median(const float *values, size_t count, size_t stride);
 
 #endif

@@ -77,7 +77,7 @@ static float urgency(const shm_detector *detector, const shm_measurement *measur
     for (size_t k = 0; k < head->modes; k++)
         lowest = fminf(lowest, result->departure[k]), highest = fmaxf(highest, result->departure[k]);
     /* Modes that a crack leaves alone seem to have risen, by as much as the rest have fallen together. */
-    const int fallen = highest < -SHM_SLOPE_RATIO * lowest || highest < dated->unmoved;
+    const int fallen = highest < -SHM_SLOPE_RATIO * lowest || highest < SHM_SLIGHT_RISE;
     if (!detector->found.weighed || !fallen || highest - lowest < SHM_LEAST_URGENT)
         return 0;
     const float excess = length_of(detector->own_innovation, head->modes + 1) - head->allowance;
@@ -97,10 +97,10 @@ static void add_record(const shm_detector *detector, const shm_assessment *resul
         return;
     accumulate(state->cusum, result->surprise, count, most, head->allowance, head->threshold);
     accumulate(state->own_cusum, detector->own_innovation, count, most, head->allowance, head->threshold);
-    /* A missing sensor or strong sun leaves a slight error, for as long as it lasts. So does a holiday, which
-       stiffens the bridge, for a tracker that is apt to misidentify modes. */
+    /* Strong sun leaves a slight error, for as long as it lasts. So does a holiday, which stiffens the
+       bridge, for a tracker that is apt to misidentify modes. */
     const int holiday = detector->extent.persistence && result->departure[head->modes] > SHM_SLIGHT_FALL / 2;
-    if (trial->slow_threshold > 0 && detector->found.ordinary)
+    if (trial->slow_threshold > 0 && fabs(detector->found.latent) < SHM_ORDINARY_LATENT)
         accumulate(state->slow_cusum, detector->own_innovation, count, holiday ? 1e-6f : most,
                    trial->slow_allowance, trial->slow_threshold);
 }

@@ -106,6 +106,20 @@ def test_a_rare_judged_row_does_not_pass_for_watching():
     assert result.unwatched[-1] and "too few" in result.reasons[-1]
 
 
+def test_rows_in_which_a_lost_tracker_gives_one_wrong_mode_are_no_alarm():
+    hz = table(20, 1)[0] * [0.8, np.nan, np.nan, np.nan, np.nan]
+    result = pyshm.Baseline().fit(table(100, 0)[0]).assess(hz)
+    assert not result.judged.any() and not result.alarm.any()
+
+
+def test_a_noisy_mode_is_no_alarm_in_the_warmest_weather():
+    def rows(count, seed, weather):
+        noise = np.random.default_rng(seed).normal(0, 0.03, (count, 1)) * [0, 0, 0, 0, 1]
+        return table(count, seed + 100, weather)[0] * np.exp(noise)
+
+    assert not pyshm.Baseline().fit(rows(400, 0, (-8, 30))).assess(rows(2000, 1, (28, 30))).alarm.any()
+
+
 def test_tables_come_in_many_types():
     hz, degrees = table(50, 0, modes=1)
     expected = pyshm.Baseline().fit(hz, degrees).model_.file.bytes

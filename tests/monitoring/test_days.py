@@ -1,5 +1,6 @@
 """Time as the unit of evidence."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import pyshm
 from pyshm.model.monitor_model import MonitorState
+from pyshm.results import Measurements
 from pyshm.simulate.two_span import FS, Bridge, crossings, scenario
 from tools.evaluate.monitor_years import Replay, Tally, frosty_table, splits
 from tools.evaluate.verdicts_fixed import off_clock
@@ -42,6 +44,32 @@ def test_a_bad_afternoon_is_a_warning_that_clears_itself(scale):
     assert set(result.status[(day > 0.6) & (day < 1)]) == {"inconclusive"}
     assert any("warning" in reason for reason in result.status_reasons)
     assert not result.alarm.any() and result.status[-1] == "unchanged"
+
+
+def test_the_first_row_of_a_large_fall_is_a_warning():
+    result, day = watched(lambda day: np.where(day >= 0, [1, 0.95, 1], 1))
+    assert result.status[day >= 0][0] == "inconclusive"
+
+
+def test_undated_rows_do_not_confirm_a_dated_warning():
+    table, day = year()
+    baseline = pyshm.Baseline().fit(table[day < 45])
+    warned = baseline.assess(table[(day >= 45) & (day < 46)] * [1, 0.95, 1])
+    assert not baseline.assess(table[day >= 46][:3].to_numpy(), state=warned.state).alarm.any()
+
+
+def test_a_thermometer_that_is_read_once_a_day_is_no_alarm():
+    table, day = year(phase=0.5)
+    degrees = -1000 * np.log(table / [2.5, 7.1, 11]).mean(axis=1).to_numpy() + 20
+    table **= 2  # as concrete feels the heat
+    baseline = pyshm.Baseline().fit(table[day < 150], degrees[day < 150])
+    seldom = np.where(np.arange(len(day)) % EACH_DAY == 0, degrees, np.nan)
+    assert not baseline.assess(table[day >= 150], seldom[day >= 150]).alarm.any()
+
+
+def test_a_rise_that_outlasts_any_winter_is_no_frost():
+    result, day = watched(lambda day: np.where(day >= -30, [1.08] * 3, 1), 365)
+    assert 160 < day[result.alarm.argmax()] < 180
 
 
 @pytest.mark.parametrize(("wrong", "otherwise"), [(0.65, 1), (0.15, np.nan)])
@@ -117,6 +145,39 @@ def test_no_deck_warms_by_eight_percent_in_two_minutes(monitor):
     cold = crossings(Bridge(), 16, seed=2, temperature=(0.5, 1)).records
     result = monitor.assess(minutes_apart([*cold[:10], *(off_clock(x, -0.08) for x in cold[10:])]))
     assert result.status[9] == "unchanged" and "unchanged" not in result.status[10:] and result.alarm[-1]
+
+
+@pytest.fixture(scope="module")
+def mild(monitor):
+    return monitor.model_.measure(crossings(Bridge(), 200, seed=4, temperature=(15, 16)).records)
+
+
+def scaled(monitor, measured, scale, minutes=5):
+    times = [START + timedelta(minutes=minutes * row) for row in range(len(measured.reasons))]
+    return monitor.model_.judge(replace(measured, frequencies=measured.frequencies * scale), times=times)
+
+
+def test_a_mode_that_rises_for_an_hour_does_not_raise_the_alarm_at_once(monitor, mild):
+    scale = np.ones(mild.frequencies.shape)
+    scale[20:32, 0] = 1.04
+    assert not scaled(monitor, mild, scale).alarm.any()
+
+
+def test_modes_that_jump_about_together_show_no_sudden_fall(monitor, mild):
+    jumps = np.random.default_rng(0).normal(1, 0.015, (10_000, 1))
+    assert not scaled(monitor, Measurements.joined([mild] * 50), jumps, minutes=1).alarm.any()
+
+
+def test_a_mode_that_leaves_its_place_after_quiet_weeks_is_a_change(monitor, mild):
+    uncertainty, scale = mild.uncertainty.copy(), np.ones(mild.frequencies.shape)
+    uncertainty[-6:, 0], scale[-6:, 0] = np.inf, np.linspace(0.7, 0.71, 6)
+    result = scaled(monitor, replace(mild, uncertainty=uncertainty), scale, minutes=180)
+    assert result.status[-7] == "unchanged" and result.status[-1] == "changed"
+
+
+def test_a_clock_that_carries_the_modes_past_a_bend_of_the_curve_is_no_alarm(monitor):
+    chilly = monitor.model_.measure(crossings(Bridge(), 40, seed=5, temperature=(-5, -2)).records)
+    assert not monitor.model_.judge(replace(chilly, frequencies=chilly.frequencies * 0.99)).alarm.any()
 
 
 def test_an_even_fall_that_passes_for_warmth_is_not_said_to_be_ruled_out(monitor):
