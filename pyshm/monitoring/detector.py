@@ -164,12 +164,13 @@ def check_enough(usable: int, refusals: Collection[str] = (), fewest: int = FEWE
         )
     if usable < fewest:
         raise ValueError(
-            f"the baseline has {usable} usable records; give at least {fewest}, or cut long ones into windows"
+            f"the baseline has {usable} records; give at least {fewest}, or cut long ones into windows"
         )
 
 
 def check_baseline(baseline: Measurements, temperatures: Floats) -> None:
-    check_enough(len(temperatures))
+    if (count := len(temperatures)) < FEWEST_RECORDS:
+        raise ValueError(f"the baseline has {count} usable records; give at least {FEWEST_RECORDS}")
     for mode, values in enumerate(np.isfinite(baseline.frequencies).sum(axis=0)):
         if values < _FEWEST_VALUES:
             raise ValueError(f"the baseline has only {values} values of mode {mode}; leave that column out")
