@@ -183,6 +183,14 @@ static shm_observation observation_of(const shm_detector *detector, view *one, s
     return seen;
 }
 
+/* The warmest reading at which a deck may be frozen. Only on the Celsius scale is the freezing point known.
+ */
+static double warmest_frost(const shm_detector *detector)
+{
+    const double middle = middle_temperature(detector);
+    return middle > SHM_HOTTEST_MIDDLE ? middle : fmax(SHM_FROST_BELOW, detector->head.lowest_temperature);
+}
+
 /* How far the even series lies above what the season accounts for, where that may be frost; or else 0. Such
    a rise is never learnt, so the thaw that undoes it is no fall. */
 static double frost_in(const shm_detector *detector, const shm_days *days, const view *even, const float *row,
@@ -190,7 +198,7 @@ static double frost_in(const shm_detector *detector, const shm_days *days, const
 {
     const float temperature = row[detector->head.modes + TEMPERATURE];
     double mean = 0, variance = 0;
-    if (temperature > fmaxf(SHM_FROST_BELOW, detector->head.lowest_temperature))
+    if (temperature > warmest_frost(detector))
         return 0;
     if (isnan(seen.value)) /* as the baseline marks it */
         return fmax(row[detector->head.modes + INDEX] - detector->head.warmest_index, 0);

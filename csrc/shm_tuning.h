@@ -115,6 +115,7 @@
 #define SHM_SEASON 0.002        /* what is left of the yearly wave once temperature is allowed for */
 #define SHM_A_DEGREE 0.0007     /* what the baseline may have missed of one degree's effect */
 #define SHM_WIDEST_DEGREES 50.0 /* a thermometer with a wider range is not in degrees Celsius */
+#define SHM_HOTTEST_MIDDLE 35.0 /* nor is one whose range is centred higher */
 #define SHM_AIR_WAVE 0.012      /* without a thermometer: the effect of the air's yearly wave */
 #define SHM_AIR_SPELL 0.003     /* and of its spells, at least */
 #define SHM_FROST_BELOW 5.0f    /* degrees; ice in the ground outlasts frost in the air */

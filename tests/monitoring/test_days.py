@@ -11,7 +11,7 @@ import pyshm
 from pyshm.model.monitor_model import MonitorState
 from pyshm.results import Measurements
 from pyshm.simulate.two_span import FS, Bridge, crossings, scenario
-from tools.evaluate.monitor_years import Replay, Tally, frosty_table, splits
+from tools.evaluate.monitor_years import Replay, Tally, climate, frosty_table, splits
 from tools.evaluate.verdicts_fixed import off_clock
 
 START, EACH_DAY = datetime(2024, 3, 1), 12
@@ -25,8 +25,8 @@ def year(seed=0, phase=0.0):
     return pd.DataFrame(hertz, START + pd.to_timedelta(day, "D").round("min")), day
 
 
-def watched(change, days=110, **climate):
-    table, day = year(**climate)
+def watched(change, days=110, **settings):
+    table, day = year(**settings)
     table = table * change(day[:, None] - 100)
     later = (day >= 45) & (day < days)
     return pyshm.Baseline().fit(table[day < 45]).assess(table[later]), day[later] - 100
@@ -108,6 +108,17 @@ def test_a_thaw_is_no_alarm_but_a_fall_beyond_it_is():
 def test_a_year_of_frosts_after_a_month_learnt_is_no_alarm(seed):
     table = frosty_table(np.random.default_rng(seed), 395).set_index("time")
     assert not pyshm.Baseline().fit(table[:240]).assess(table[240:]).alarm.any()
+
+
+@pytest.mark.parametrize(("unit", "zero"), [(1, 0), (1.8, 32), (1, 273)], ids=["C", "F", "K"])
+def test_frosts_are_no_alarm_on_any_scale_of_temperature(unit, zero):
+    rng = np.random.default_rng(2)
+    times, air = climate(rng, 545, 2)
+    frozen = np.clip(-pd.Series(air).rolling(6, min_periods=1).mean().to_numpy() / 3, 0, 1)
+    weather = np.outer(frozen, [0.1, 0.06, 0.08]) - 0.001 * air[:, None]
+    table = pd.DataFrame([2.5, 7.1, 11] * np.exp(weather + rng.normal(0, 0.002, weather.shape)), times)
+    read = unit * air + zero
+    assert not pyshm.Baseline().fit(table[:360], read[:360]).assess(table[360:], read[360:]).alarm.any()
 
 
 def test_the_history_carries_over_in_the_stored_state():
