@@ -183,8 +183,7 @@ static shm_observation observation_of(const shm_detector *detector, view *one, s
     return seen;
 }
 
-/* The warmest reading at which a deck may be frozen. Only on the Celsius scale is the freezing point known.
- */
+/* The warmest reading at which a deck may be frozen. The freezing point is known only in Celsius. */
 static double warmest_frost(const shm_detector *detector)
 {
     const double middle = middle_temperature(detector);

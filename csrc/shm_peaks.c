@@ -8,10 +8,6 @@
 #define HUM_BINS 8.0f     /* that hum fills on each side: two side lobes of the window */
 #define WINDOW_WIDTH 1.0f /* the second moment of a pure tone under the kernel, in squared bins */
 
-/* Where sensors have failed. Set by trial on random bridges, and checked on Telegraph Road. */
-#define SHM_LEAK_REACH 0.2f    /* share of a mode's frequency within which another's peak can move it */
-#define SHM_MOST_NEW_LEAK 0.1f /* share of a mode's power that such a peak may gain in its spectrum */
-
 /* The kernel-weighted power at a position, and what a Newton step towards the peak needs. */
 typedef struct {
     float height, slope, bend, slope_variance, moment;

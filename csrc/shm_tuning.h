@@ -23,16 +23,18 @@
 #define SHM_WARMEST_PLACE 0.92f /* from this share */
 #define SHM_COLDEST_PLACE 1.25f /* to this, a peak may be a healthy mode's: frost raises some by a fifth */
 #define SHM_DOMINANT 5.0f       /* ratio of power to the peak's flanks, and to all at the mode's own place */
-#define SHM_SAME_PEAK 0.005f    /* share within which two modes of one shape have found the same peak */
 
 /* Resonance curves. Widths are half-power half-widths. */
-#define SHM_FITTED_WIDTHS 8.0f  /* on each side */
-#define SHM_NEIGHBOURHOOD 0.15f /* share of the frequency within which a neighbour is fitted too */
-#define SHM_LEAST_LEAK 0.01f    /* if their MAC is above this */
-#define SHM_LEAST_LEFT 0.3f   /* share of a mode that must remain once fewer sensors cancel its neighbours */
-#define SHM_WIDTH_SPREAD 0.3f /* of the logarithm of a width, about the baseline's */
-#define SHM_MOST_SPIKE 5.0f   /* standard deviations that one bin counts for */
+#define SHM_FITTED_WIDTHS 8.0f    /* on each side */
+#define SHM_NEIGHBOURHOOD 0.15f   /* share of the frequency within which a neighbour is fitted too */
+#define SHM_LEAST_LEAK 0.01f      /* if their MAC is above this */
+#define SHM_WIDTH_SPREAD 0.3f     /* of the logarithm of a width, about the baseline's */
+#define SHM_MOST_SPIKE 5.0f       /* standard deviations that one bin counts for */
 #define SHM_MOST_WIDTH_ERROR 0.6f /* standard deviation of a frequency, in widths */
+
+/* Where sensors have failed. */
+#define SHM_LEAK_REACH 0.2f    /* share of a mode's frequency within which another's peak can move it */
+#define SHM_MOST_NEW_LEAK 0.1f /* share of a mode's power that such a peak may gain in its spectrum */
 
 /* Mains hum. */
 #define SHM_HUM_FILTER 1.5  /* Hz, half-width */
@@ -41,10 +43,8 @@
 #define SHM_HUM_REACH 0.03  /* share of the frequency within which a mode is not trusted */
 
 /* Free decays. */
-#define SHM_LEAST_FALL 16.0 /* ratio of power in the envelope that is worth fitting */
-#define SHM_RISE 4.0        /* and the one that ends a fall */
-/* A fall lasts the lowest mode's time constant, or this many of its periods. */
-#define SHM_LEAST_PERIODS 10.0f
+#define SHM_LEAST_FALL 16.0     /* ratio of power in the envelope that is worth fitting */
+#define SHM_RISE 4.0            /* and the one that ends a fall */
 #define SHM_PASSES 14           /* Gauss-Newton steps at most */
 #define SHM_SETTLED 5.0         /* noise variances that one more step would gain */
 #define SHM_NOISE_ALLOWANCE 1.4 /* noise variances that each added sample may cost */

@@ -106,7 +106,7 @@ def test_a_thaw_is_no_alarm_but_a_fall_beyond_it_is():
 
 @pytest.mark.parametrize("seed", [0, 12, 24, 33, 36, 42])
 def test_a_year_of_frosts_after_a_month_learnt_is_no_alarm(seed):
-    table = frosty_table(np.random.default_rng(seed), 395).set_index("time")
+    table = frosty_table(np.random.default_rng(seed), 395).drop(columns="temperature").set_index("time")
     assert not pyshm.Baseline().fit(table[:240]).assess(table[240:]).alarm.any()
 
 

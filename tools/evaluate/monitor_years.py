@@ -16,6 +16,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -162,18 +163,22 @@ def frosty_table(rng: np.random.Generator, days: int, each_day: int = 8) -> pd.D
     warmth = rng.uniform(0.0004, 0.0015) * rng.uniform(0.7, 1.3, modes) * deck
     noise = rng.normal(0, rng.uniform(0.001, 0.003, modes), (len(air), modes))
     hertz = np.cumsum(rng.uniform(1, 4, modes)) * (1 + rng.permutation(frost.T).T) * np.exp(noise - warmth)
-    return pd.DataFrame({"time": times} | {f"f{k + 1}": column.round(5) for k, column in enumerate(hertz.T)})
+    return pd.DataFrame(
+        {"time": times, "temperature": air.round(1)}
+        | {f"f{k + 1}": column.round(5) for k, column in enumerate(hertz.T)}
+    )
 
 
 def report_frost(place: Path, rng: np.random.Generator, trials: int) -> None:
-    print_head("simulated years with frost, no thermometer")
-    for days in LEARNT:
+    print_head("simulated years with frost")
+    for days, thermometer in product(LEARNT, (True, False)):
         tally = Tally()
         for _ in range(10 * trials):
-            rows = frosty_table(rng, days + 365)
+            rows = frosty_table(rng, days + 365).drop(columns=[] if thermometer else ["temperature"])
             learnt = rows.time < rows.time[0] + pd.Timedelta(days=days)
             tally.replay(Replay(place, rows[learnt], True), rows[~learnt], rng, 1)
-        print(f"| {days} days learnt |", *(f"{cell} |" for cell in tally.cells()), flush=True)
+        name = f"{days} days learnt" + ", no thermometer" * (not thermometer)
+        print(f"| {name} |", *(f"{cell} |" for cell in tally.cells()), flush=True)
 
 
 def save_dated(folder: Path, records: Sequence[Floats], times: Sequence[datetime]) -> Path:
