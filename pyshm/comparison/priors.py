@@ -161,7 +161,8 @@ def _sizes(gauge: Gauge, known: Circumstances) -> Sizes:
     sizes = _prior(gauge).sizes
     if gauge.quantity not in ("road mode", "deck mode"):
         return sizes
-    if known.onset_given and gauge.quantity == "road mode":  # one test, and not a year of them
+    # One test needs no margin, as a year of them does. But a mode with no clear shape errs more than it says.
+    if known.onset_given and gauge.quantity == "road mode" and gauge.bends:
         sizes = sizes._replace(slight_fall=0)
     if np.isnan(known.temperatures[gauge.rows[: None if known.onset_given else _FIRST]]).mean() < 1 / 4:
         return sizes
