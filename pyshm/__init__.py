@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
 
 # __init__.pyi lists the public names, as "from HOME import NAME as NAME". Each is imported on first use, so
 # that a logger never loads the training libraries.

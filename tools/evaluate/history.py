@@ -1,6 +1,6 @@
 """How soon a year of surveys finds a step or a creep, and how often it errs. All is simulated.
 
-python -m tools.evaluate.history [--whole 10] [--resampled 1000] [--seed 0]
+python -m tools.evaluate.history [--whole 10] [--resampled 1000] [--seed 0] [--vehicle VAN]
 
 A phone in a van crosses `STEEL` 20 times a week. Each year has a fresh surface, a season to start in, and a
 thermal coefficient from steel's to concrete's. Damage begins after six weeks, and brings no sag. Whole years
@@ -63,7 +63,7 @@ class Year:
         self.air = air_temperatures(case.days, rng, rng.uniform(0, 365))
         self.days = np.array([day for day in range(case.days) if day % 7 < 5]).repeat(A_DAY)
 
-    def crossings(self) -> Iterator[Crossing]:
+    def crossings(self, vehicle: field.RoadVehicle) -> Iterator[Crossing]:
         bridge = replace(field.STEEL, softening=2 * self.a_degree, surface=int(self.rng.integers(2**31)))
         losses = np.linspace(0, 0.8, 41)
         falls = [1 - field.modes(field.STEEL, loss)[0][0] / field.modes(field.STEEL)[0][0] for loss in losses]
@@ -79,7 +79,7 @@ class Year:
                 "first_day": day,
             }
             yield from field.passes(
-                bridge, field.VAN, A_DAY, int(self.rng.integers(2**31)), fs=50, **state
+                bridge, vehicle, A_DAY, int(self.rng.integers(2**31)), fs=50, **state
             ).crossings
 
     def watch(self, status: Callable[[int], str], weeks: int = 1) -> Statuses:
@@ -177,13 +177,14 @@ def main() -> None:
         "--resampled", type=int, default=1000, help="sound years, and a tenth as many of each damage"
     )
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--vehicle", choices=("VAN", "CAR", "BUS"), default="VAN")
     args = parser.parse_args()
     rng, errors = np.random.default_rng(args.seed), []
     print("| | whole | without temperatures | resampled | without temperatures |\n" + "| --- " * 5 + "|")
     for name, case in CASES.items():
         whole, table = [], defaultdict(list)
         for _ in range(args.whole if name == "sound" else -(-args.whole // 4)):
-            crossings = list((year := Year(case, rng)).crossings())
+            crossings = list((year := Year(case, rng)).crossings(getattr(field, args.vehicle)))
             whole.append(year.whole(crossings))
             errors += [year.errors(crossings)] if name == "sound" else []
         count = args.resampled if name == "sound" else -(-args.resampled // 10)
