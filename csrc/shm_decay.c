@@ -28,36 +28,44 @@ static double envelope(const shm_modes *modes, const shm_centred *record, size_t
     return power;
 }
 
-/* Sets `free` two thirds of the way down the fall, in decibels. */
-static void place_free(const shm_modes *modes, const shm_centred *record, double top, double bottom,
-                       shm_fall *fall)
+/* Sets `free` two thirds of the way down in decibels, and cuts a long tail of noise. */
+static void trim(const shm_modes *modes, const shm_centred *record, double top, double bottom, shm_fall *fall)
 {
     const size_t block = modes->head.block;
     const double floor = fmax(bottom, top * LEAST_LEFTOVER), late = floor * cbrt(top / floor);
-    fall->free = fall->peak;
-    for (size_t at = fall->peak; at + 2 * block <= fall->end; at += block)
-        if (envelope(modes, record, at) > late)
+    size_t quiet = fall->free = fall->peak;
+    for (size_t at = fall->peak; at + 2 * block <= fall->end; at += block) {
+        const double power = envelope(modes, record, at);
+        if (power > late)
             fall->free = at;
+        if (power > 2 * floor)
+            quiet = at + block;
+    }
+    const size_t enough = quiet + 2 * (quiet - fall->free) + 2 * block;
+    if (fall->end > enough)
+        fall->end = enough;
 }
 
 int shm_next_fall(const shm_modes *modes, const shm_centred *record, shm_fall *fall)
 {
     const size_t block = modes->head.block;
+    const float periods = fminf(1 / (2 * (float)SHM_PI * modes->mode[0].damping), SHM_LEAST_PERIODS);
+    const size_t shortest = block + (size_t)(periods / modes->mode[0].frequency);
     double top = 0, bottom = 0;
     size_t at = fall->end, low = at;
     for (; at + block <= record->count; at += block) {
         const double power = envelope(modes, record, at);
-        if (power > SHM_RISE * bottom && top > SHM_LEAST_FALL * bottom)
+        if (power > SHM_RISE * bottom && top > SHM_LEAST_FALL * bottom && low > fall->peak + shortest)
             break;
         if (power > SHM_RISE * bottom || power >= top)
             top = bottom = power, fall->peak = at;
         if (power <= bottom)
             bottom = power, low = at;
     }
-    if (!(top > SHM_LEAST_FALL * bottom))
+    if (!(top > SHM_LEAST_FALL * bottom && low > fall->peak + shortest))
         return 0;
     fall->end = low + block;
-    place_free(modes, record, top, bottom, fall);
+    trim(modes, record, top, bottom, fall);
     return 1;
 }
 
@@ -65,7 +73,7 @@ int shm_shorten_fall(const shm_modes *modes, const shm_centred *record, shm_fall
 {
     const double top = envelope(modes, record, fall->peak), bottom = envelope(modes, record, fall->free);
     fall->end = fall->free + modes->head.block;
-    place_free(modes, record, top, bottom, fall);
+    trim(modes, record, top, bottom, fall);
     return top > SHM_LEAST_FALL * bottom;
 }
 

@@ -43,8 +43,10 @@
 #define SHM_HUM_REACH 0.03  /* share of the frequency within which a mode is not trusted */
 
 /* Free decays. */
-#define SHM_LEAST_FALL 16.0     /* ratio of power in the envelope that is worth fitting */
-#define SHM_RISE 4.0            /* and the one that ends a fall */
+#define SHM_LEAST_FALL 16.0 /* ratio of power in the envelope that is worth fitting */
+#define SHM_RISE 4.0        /* and the one that ends a fall */
+/* A fall lasts the lowest mode's time constant, or this many of its periods. */
+#define SHM_LEAST_PERIODS 10.0f
 #define SHM_PASSES 14           /* Gauss-Newton steps at most */
 #define SHM_SETTLED 5.0         /* noise variances that one more step would gain */
 #define SHM_NOISE_ALLOWANCE 1.4 /* noise variances that each added sample may cost */

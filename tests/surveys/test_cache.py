@@ -71,11 +71,14 @@ def afresh(fleet, day, **options):
 
 def test_week_after_week_only_new_crossings_are_read(fleet, reads):
     (fleet / "events.csv").write_text(f"bridge,date,event\nMill,{on(50)},inspected\n")
-    for day in 10, 35, 42, 49, 56, 57:
+    for day in 10, 35, 42, 49, 54:
         assert listed(fleet, day) == afresh(fleet, day)
-    reads.clear()
-    listed(fleet, 58)
-    assert 0 < len(reads) <= 6 * 7
+    # By the second of these days a block has begun, for which up to 64 passes before it are read again.
+    for day, again in (55, 0), (58, 64):
+        reads.clear()
+        found = listed(fleet, day)
+        assert 0 < len(reads) <= 6 * 7 + again
+        assert found == afresh(fleet, day)
 
 
 def test_records_with_no_road_carry_on_too(tmp_path, monkeypatch):
