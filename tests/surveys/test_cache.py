@@ -71,10 +71,10 @@ def afresh(fleet, day, **options):
 
 def test_week_after_week_only_new_crossings_are_read(fleet, reads):
     (fleet / "events.csv").write_text(f"bridge,date,event\nMill,{on(50)},inspected\n")
-    for day in 10, 35, 42, 49, 54:
+    for day in 10, 35, 42, 49, 55:
         assert listed(fleet, day) == afresh(fleet, day)
     # By the second of these days a block has begun, for which up to 64 passes before it are read again.
-    for day, again in (55, 0), (58, 64):
+    for day, again in (56, 0), (58, 64):
         reads.clear()
         found = listed(fleet, day)
         assert 0 < len(reads) <= 6 * 7 + again

@@ -140,7 +140,7 @@ class Run(Forgetful):
             self._surface.learn(Traces(reference))
 
     def _matching(self, aligned: Aligned, least: Floats) -> Flags:
-        return (aligned.match > least).all(1) | (not self.matched)
+        return np.asarray((aligned.match > least).all(1) | (not self.matched))
 
     def _append(self, passes: Sequence[Pass], aligned: Aligned, kept: Flags) -> None:
         if kept.any():
