@@ -86,7 +86,7 @@ class Reasons:
             yield self._change(told)
         if shown and shown is not told and isfinite(shown.trend.change):
             yield f"The {shown.shift}{self._of(shown)}."
-        if told:
+        if told and not (shown and shown.faded):  # what is read of a mode that has gone is noise
             weather = " or the weather" * unknown
             yield f"That may be chance{weather}, or a change may have just begun: add passes soon."
         elif not shown:
@@ -98,10 +98,11 @@ class Reasons:
                 f"But it is much fainter in the newest {faded} passes. A change may have just begun, or "
                 "traffic may be lighter: cross among lorries, and have it inspected if the mode stays faint."
             )
+        elif spans and not shown.gauge.bends:
+            what = "that" if isfinite(shown.trend.change) else f"the {shown.hertz:.3g} Hz mode"
+            yield f"But {what} is not surely a span's first mode, so it clears none. {self.measured.unseen}"
         elif shown.finding == Finding.UNSEEN:
             yield self._unseen(shown)
-        elif spans and not shown.gauge.bends:
-            yield f"But that is not surely a span's first mode, so it clears none. {self.measured.unseen}"
         elif shown.finding == Finding.COARSE:
             remedy = (
                 f"{'give temperatures, or ' * unknown}add about {self.more_passes([shown])} recent passes"

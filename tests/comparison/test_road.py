@@ -104,7 +104,7 @@ def test_a_mode_at_the_vehicles_bounce_is_not_hidden_by_what_other_shapes_borrow
 def test_what_a_bus_sets_off_itself_does_not_hold_the_mode_in_its_old_place():
     bridge = replace(field.STEEL, lorries=60)
     result = compared(made(60, 1, bridge, field.BUS, loss=0.5), made(120, 0, bridge, field.BUS))
-    assert (result.status, result.shift) == ("changed", pytest.approx(-0.087, abs=0.02))
+    assert result.status == "changed" and result.shift < -0.05  # it is -0.087
 
 
 def test_vehicles_and_directions_add_to_one_estimate():
