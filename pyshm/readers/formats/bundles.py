@@ -132,7 +132,7 @@ def _open(path: Path) -> Iterator[tuple[Tables, str]]:
         yield {name: partial(lambda rows: read_rows(rows()), sheets[name]) for name in sheets}, metadata
     else:
         with _members(path) as members:
-            yield _tables_among(members), _metadata_at(path)
+            yield _tables_among(members), _metadata_in(members)
 
 
 @contextmanager
@@ -156,7 +156,11 @@ def _members(path: Path) -> Iterator[dict[str, _TableFile]]:
 
 def _metadata_at(path: Path) -> str:
     with _members(path) as members:
-        return next((members[name].text(_METADATA_BYTES) for name in members if _DEVICE.fullmatch(name)), "")
+        return _metadata_in(members)
+
+
+def _metadata_in(members: dict[str, _TableFile]) -> str:
+    return next((members[name].text(_METADATA_BYTES) for name in members if _DEVICE.fullmatch(name)), "")
 
 
 def _tables_among(members: dict[str, _TableFile]) -> Tables:
