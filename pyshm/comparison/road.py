@@ -27,7 +27,8 @@ def measure_pair(crossings: Sequence[Crossing], split: int, layout: SpanLayout) 
     meters = _Meters(runs, sets := (range(split), range(split, len(crossings))))
     meters.update([sets[0]])
     measured = meters.measured(split)
-    before, after = (_spectrum(runs, rows, meters.modes[0].mode if meters.modes else None) for rows in sets)
+    mode = meters.modes[0].mode if meters.modes else None
+    before, after = (_spectrum(runs, rows, mode) for rows in (sets[0][-_SEARCHED:], sets[1]))
     road = replace(measured.evidence["road"], baseline_db=before, recent_db=after)
     return replace(measured, pending=(), evidence={**measured.evidence, "road": road})
 
